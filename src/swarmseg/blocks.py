@@ -1,0 +1,229 @@
+"""Maps and sums over an image's blocks: on threads for an array in memory, or as Dask tasks.
+
+A job writes one function of a `Block`, and never learns which of the two ran it.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from swarmseg import progress
+from swarmseg.image import Array, Image, valid_pixels
+from swarmseg.threads import single_threaded, spans, thread_imap
+
+Outcome = TypeVar("Outcome")
+Window = tuple[slice, ...]  # along T, Z, Y and X
+Halo = Sequence[int]  # along Z, Y and X
+
+NO_HALO = (0, 0, 0)
+BLOCK_VALUES = 1 << 18  # pixels x channels: a block's working arrays stay in cache
+_SIDE_IN_HALOS = 6  # a block's shortest side, so that its halo is a small part of the work
+_CHUNK_BYTES = (1 << 20, 1 << 26)  # Dask chunks outside this range are merged or split
+
+
+@dataclass(frozen=True)
+class Block:
+    """A piece of one time point, with its halo. The halo stops at the image's border."""
+
+    pixels: np.ndarray  # (Z, Y, X, C), in the image's own type; may be a strided view
+    valid: np.ndarray | None  # (Z, Y, X); None if every pixel counts
+    origin: tuple[int, ...]  # where pixels[0, 0, 0] is in the image's (T, Z, Y, X) grid
+    core: tuple[slice, ...]  # the part of (Z, Y, X) that is not halo
+
+
+def collect(
+    function: Callable[[Block], Outcome],
+    image: Image,
+    description: str,
+    halo: Halo = NO_HALO,
+    block_values: int = BLOCK_VALUES,
+    merge: Callable[[list[Outcome]], Outcome] | None = None,
+) -> list[Outcome]:
+    """`function` of every block, in a fixed order.
+
+    `merge` folds neighbouring outcomes into one as they arrive, which bounds the memory they hold.
+    """
+    job = _Job(function, image.nodata, tuple(halo), block_values, merge)
+    if image.lazy:
+        return _collect_lazily(job, image, description)
+    return job.collect(*_whole(image), description)
+
+
+def map_blocks(
+    function: Callable[[Block], np.ndarray],
+    image: Image,
+    description: str,
+    dtype: DTypeLike,
+    trailing: tuple[int, ...] = (),
+    halo: Halo = NO_HALO,
+    block_values: int = BLOCK_VALUES,
+) -> Array:
+    """A (T, Z, Y, X, *trailing) array, lazy if the image is.
+
+    `function` returns (Z, Y, X, *trailing) for the block with its halo, which is then cut off.
+    """
+    job = _Job(function, image.nodata, tuple(halo), block_values, None)
+    if not image.lazy:
+        return job.assemble(*_whole(image), description, dtype, trailing)
+
+    import dask.array
+
+    chunks, inputs = _lazy_inputs(image, halo)
+
+    def assemble(*pieces: np.ndarray, block_id: tuple[int, ...] = ()) -> np.ndarray:
+        with single_threaded():
+            piece = _chunk(pieces, block_id[:4], chunks, halo)
+            return job.assemble(*piece, description, dtype, trailing)
+
+    return dask.array.map_blocks(
+        assemble,
+        *inputs,
+        chunks=(*chunks, *((size,) for size in trailing)),
+        drop_axis=4,
+        new_axis=list(range(4, 4 + len(trailing))),
+        meta=np.empty((0,) * (4 + len(trailing)), dtype),
+    )
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Runs a function over the `core` window of an array in memory, which starts at `origin`."""
+
+    function: Callable[[Block], Any]
+    nodata: Sequence[float | None] | None
+    halo: tuple[int, ...]
+    block_values: int
+    merge: Callable[[list[Any]], Any] | None
+
+    def collect(
+        self, grid: Array, mask: Array, origin: Sequence[int], core: Window, description: str
+    ) -> list[Any]:
+        windows = _windows(core, self.block_values // grid.shape[-1], self.halo)
+        outcomes = thread_imap(
+            lambda window: self.function(self._block(grid, mask, origin, window)), windows
+        )
+        return self.gather(progress.track(outcomes, description, len(windows)))
+
+    def gather(self, outcomes: Iterator[Any]) -> list[Any]:
+        gathered = []
+        for outcome in outcomes:
+            gathered.append(outcome)
+            if self.merge and len(gathered) > 16:
+                gathered = [self.merge(gathered)]
+        return [self.merge(gathered)] if self.merge and len(gathered) > 1 else gathered
+
+    def assemble(
+        self,
+        grid: Array,
+        mask: Array,
+        origin: Sequence[int],
+        core: Window,
+        description: str,
+        dtype: DTypeLike,
+        trailing: tuple[int, ...],
+    ) -> np.ndarray:
+        whole = np.empty((*(side.stop - side.start for side in core), *trailing), dtype)
+
+        def fill(window: Window) -> None:
+            block = self._block(grid, mask, origin, window)
+            whole[_within(window, core)] = self.function(block)[block.core]
+
+        windows = _windows(core, self.block_values // grid.shape[-1], self.halo)
+        list(progress.track(thread_imap(fill, windows), description, len(windows)))
+        return whole
+
+    def _block(self, grid: Array, mask: Array, origin: Sequence[int], window: Window) -> Block:
+        padded = _padded(window, self.halo)
+        pixels = grid[padded][0]
+        valid = valid_pixels(pixels, None if mask is None else mask[padded][0], self.nodata)
+        corner = tuple(int(start + side.start) for start, side in zip(origin, padded, strict=True))
+        if valid is not None and valid.all():
+            valid = None
+        return Block(pixels, valid, corner, _within(window, padded)[1:])
+
+
+def _whole(image: Image) -> tuple[Array, Array, Sequence[int], Window]:
+    mask = None if image.mask is None else image.to_grid(image.mask)
+    return image.grid, mask, (0, 0, 0, 0), tuple(slice(0, size) for size in image.grid_shape)
+
+
+def _padded(window: Window, halo: Halo) -> Window:
+    pairs = zip(window, (0, *halo), strict=True)
+    return tuple(slice(max(0, side.start - depth), side.stop + depth) for side, depth in pairs)
+
+
+def _within(window: Window, outer: Window) -> Window:
+    pairs = zip(window, outer, strict=True)
+    return tuple(slice(side.start - out.start, side.stop - out.start) for side, out in pairs)
+
+
+def _windows(core: Window, pixels: int, halo: Halo) -> list[Window]:
+    """Tiles of about `pixels`, cut across the slowest axes first so that rows stay whole."""
+    lengths = [side.stop - side.start for side in core]
+    sides = [1, *lengths[1:]]
+    for axis, depth in enumerate(halo, 1):
+        across = math.prod(sides) // sides[axis]
+        sides[axis] = min(sides[axis], max(1, _SIDE_IN_HALOS * depth, pixels // across))
+    cuts = [
+        [slice(side.start + cut.start, side.start + cut.stop) for cut in spans(length, size)]
+        for side, length, size in zip(core, lengths, sides, strict=True)
+    ]
+    return list(itertools.product(*cuts))
+
+
+def _lazy_inputs(image: Image, halo: Halo) -> tuple[tuple[tuple[int, ...], ...], list[Array]]:
+    """The (T, Z, Y, X) chunk sizes, and pixels and mask as 5-D arrays whose chunks have halos."""
+    import dask.array
+    from dask.array.overlap import ensure_minimum_chunksize, overlap_internal
+
+    grid = image.grid.rechunk({4: -1})
+    chunk_bytes = math.prod(grid.chunksize) * grid.dtype.itemsize
+    if chunk_bytes > _CHUNK_BYTES[1] or (chunk_bytes < _CHUNK_BYTES[0] and grid.npartitions > 64):
+        limit = min(max(chunk_bytes, _CHUNK_BYTES[0]), _CHUNK_BYTES[1] // 2)
+        grid = grid.rechunk(("auto",) * 4 + (-1,), block_size_limit=limit)
+    chunks = tuple(
+        ensure_minimum_chunksize(max(1, min(depth, sum(sizes))), sizes)
+        for sizes, depth in zip(grid.chunks[:4], (0, *halo), strict=True)
+    )
+    inputs = [grid]
+    if image.mask is not None:
+        inputs.append(dask.array.asarray(image.to_grid(image.mask))[..., None])
+    inputs = [array.rechunk((*chunks, -1)) for array in inputs]
+    depths = {axis: depth for axis, depth in enumerate(halo, 1) if depth and len(chunks[axis]) > 1}
+    return chunks, [overlap_internal(array, depths) if depths else array for array in inputs]
+
+
+def _chunk(
+    pieces: Sequence[np.ndarray], index: Sequence[int], chunks: Sequence[Sequence[int]], halo: Halo
+) -> tuple[Array, Array, Sequence[int], Window]:
+    window = tuple(
+        slice(sum(sizes[:i]), sum(sizes[: i + 1])) for sizes, i in zip(chunks, index, strict=True)
+    )
+    padded = _padded(window, halo)
+    mask = pieces[1][..., 0] if len(pieces) > 1 else None
+    return pieces[0], mask, [side.start for side in padded], _within(window, padded)
+
+
+def _collect_lazily(job: _Job, image: Image, description: str) -> list[Any]:
+    import dask
+
+    from swarmseg.scheduling import compute_in_turn
+
+    chunks, inputs = _lazy_inputs(image, job.halo)
+    pieces = [array.to_delayed() for array in inputs]
+
+    def run(index: tuple[int, ...], *arrays: np.ndarray) -> list[Any]:
+        with single_threaded():
+            return job.collect(*_chunk(arrays, index, chunks, job.halo), description)
+
+    task = dask.delayed(run, pure=False)
+    tasks = [
+        task(index, *(piece[(*index, 0)] for piece in pieces))
+        for index in np.ndindex(pieces[0].shape[:4])
+    ]
+    return job.gather(itertools.chain.from_iterable(compute_in_turn(tasks, description)))

@@ -1,0 +1,1 @@
+"""Clustering of weighted samples. Nothing here knows of images."""

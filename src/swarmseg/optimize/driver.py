@@ -1,0 +1,127 @@
+"""The one loop that runs any optimiser on any problem, and owns the budget and the best so far."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from swarmseg import progress
+
+# An optimiser yields (population, dimensions) candidates and receives (candidates, costs).
+Steps = Generator[np.ndarray, tuple[np.ndarray, np.ndarray], None]
+
+
+class Problem:
+    """A cost over a box. A subclass may improve candidates, and know good starting points."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    evaluations_per_candidate: int = 1  # the most that one may take; local steps count
+
+    def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform(self.lower, self.upper, (count, len(self.lower)))
+
+    def evaluate(
+        self, candidates: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, int]:
+        """The candidates (perhaps improved), their costs, and the evaluations that it took."""
+        raise NotImplementedError
+
+
+@dataclass
+class Search:
+    """What an optimiser may know of its run. The driver keeps it up to date."""
+
+    problem: Problem
+    rng: np.random.Generator
+    max_evals: int
+    nfev: int = 0
+
+    @property
+    def lower(self) -> np.ndarray:
+        return self.problem.lower
+
+    @property
+    def upper(self) -> np.ndarray:
+        return self.problem.upper
+
+    @property
+    def width(self) -> np.ndarray:
+        return self.upper - self.lower
+
+    @property
+    def spent(self) -> float:
+        """The share of the budget that is used, from 0 to 1."""
+        return self.nfev / self.max_evals
+
+    @property
+    def max_candidates(self) -> int:
+        """About how many candidates the whole budget pays for."""
+        return max(1, self.max_evals // self.problem.evaluations_per_candidate)
+
+    def starts(self, count: int) -> np.ndarray:
+        """A first population."""
+        return self.problem.starts(count, self.rng)
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """Frozen settings, and a generator that keeps all the state of one run."""
+
+    def run(self, search: Search) -> Steps: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    x: np.ndarray
+    fun: float
+    nfev: int
+    nit: int  # batches evaluated
+    success: bool
+    message: str
+    history: np.ndarray  # (nit, 2): evaluations so far, and the best cost so far
+
+
+def drive(
+    optimizer: Optimizer,
+    problem: Problem,
+    max_evals: int,
+    rng: np.random.Generator,
+    stop: Callable[[np.ndarray, float, np.ndarray], bool] | None = None,
+) -> Result:
+    """Run until the budget is spent, the optimiser ends, or `stop(x, fun, batch's costs)`.
+
+    Candidates are clipped to the box, NaN costs become infinite, and a last batch is cut to fit.
+    """
+    search = Search(problem, rng, max_evals)
+    steps = optimizer.run(search)
+    batch = next(steps)
+    best, lowest = np.clip(batch[0], problem.lower, problem.upper), np.inf
+    history: list[tuple[int, float]] = []
+    message = "the budget was spent"
+    with progress.task("Searching", max_evals) as advance:
+        while affordable := (max_evals - search.nfev) // problem.evaluations_per_candidate:
+            candidates = np.clip(batch[:affordable], problem.lower, problem.upper)
+            candidates, costs, evaluations = problem.evaluate(candidates, rng)
+            costs = np.where(np.isnan(costs), np.inf, costs)
+            search.nfev += evaluations
+            advance(evaluations)
+            leader = costs.argmin()
+            if costs[leader] < lowest:
+                best, lowest = candidates[leader].copy(), float(costs[leader])
+            history.append((search.nfev, lowest))
+            if stop and stop(best, lowest, costs):
+                message = "stopped on request"
+                break
+            if len(candidates) < len(batch):
+                break
+            try:
+                batch = steps.send((candidates, costs))
+            except StopIteration:
+                message = "the optimiser finished"
+                break
+    found = lowest < np.inf
+    if not found:
+        message = "every cost was NaN or infinite"
+    return Result(best, lowest, search.nfev, len(history), found, message, np.array(history))

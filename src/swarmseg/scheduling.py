@@ -1,0 +1,34 @@
+"""Runs Dask work a few pieces at a time, on local threads or on the active cluster."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from swarmseg import progress
+from swarmseg.threads import spans, thread_count
+
+
+def compute_in_turn(pieces: Sequence[Any], description: str, per_thread: int = 4) -> Iterator[Any]:
+    """The value of each Dask piece, in order, holding only `per_thread` a thread at once."""
+    import dask
+
+    options = {}
+    threads = _cluster_threads()
+    if threads is None:
+        threads = options["num_workers"] = thread_count()
+    with progress.task(description, len(pieces)) as advance:
+        for span in spans(len(pieces), per_thread * threads):
+            values = dask.compute(*pieces[span], **options)
+            advance(len(values))
+            yield from values
+            del values
+
+
+def _cluster_threads() -> int | None:
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        client = sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+    return max(1, sum(client.nthreads().values()))
