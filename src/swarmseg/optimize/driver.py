@@ -7,9 +7,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from swarmseg import progress
+from swarmseg.errors import UsageError
 
 # An optimiser yields (population, dimensions) candidates and receives (candidates, costs).
-Steps = Generator[np.ndarray, tuple[np.ndarray, np.ndarray], None]
+Evaluated = tuple[np.ndarray, np.ndarray]
+Steps = Generator[np.ndarray, Evaluated, None]
 
 
 class Problem:
@@ -96,14 +98,13 @@ def drive(
     """
     search = Search(problem, rng, max_evals)
     steps = optimizer.run(search)
-    batch = next(steps)
-    best, lowest = np.clip(batch[0], problem.lower, problem.upper), np.inf
+    batch = _inside(next(steps, None), problem)
+    best, lowest = batch[0].copy(), np.inf
     history: list[tuple[int, float]] = []
     message = "the budget was spent"
     with progress.task("Searching", max_evals) as advance:
         while affordable := (max_evals - search.nfev) // problem.evaluations_per_candidate:
-            candidates = np.clip(batch[:affordable], problem.lower, problem.upper)
-            candidates, costs, evaluations = problem.evaluate(candidates, rng)
+            candidates, costs, evaluations = problem.evaluate(batch[:affordable], rng)
             costs = np.where(np.isnan(costs), np.inf, costs)
             search.nfev += evaluations
             advance(evaluations)
@@ -117,11 +118,23 @@ def drive(
             if len(candidates) < len(batch):
                 break
             try:
-                batch = steps.send((candidates, costs))
+                batch = _inside(steps.send((candidates, costs)), problem)
             except StopIteration:
                 message = "the optimiser finished"
                 break
     found = lowest < np.inf
     if not found:
         message = "every cost was NaN or infinite"
-    return Result(best, lowest, search.nfev, len(history), found, message, np.array(history))
+    trace = np.array(history).reshape(-1, 2)
+    return Result(best, lowest, search.nfev, len(history), found, message, trace)
+
+
+def _inside(batch: np.ndarray | None, problem: Problem) -> np.ndarray:
+    """A copy of `batch`, clipped to the box."""
+    batch = np.asarray(batch, dtype=float)
+    if batch.shape[1:] != problem.lower.shape or not len(batch):
+        raise UsageError(
+            f"an optimiser must yield arrays of shape (population, {len(problem.lower)}), "
+            f"with at least one row; got {batch.shape}"
+        )
+    return np.fmin(np.fmax(batch, problem.lower), problem.upper)  # np.clip would let NaN through

@@ -1,0 +1,1 @@
+"""Minimisers of any bounded function, on one driver."""

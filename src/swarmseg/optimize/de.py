@@ -1,0 +1,122 @@
+"""Differential evolution (Storn and Price, 1997), by default as L-SHADE (Tanabe, Fukunaga 2014)."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.optimize.driver import Evaluated, Search, Steps
+from swarmseg.optimize.population import between, default_size, fittest, unit_costs
+from swarmseg.optimize.settings import Settings, choice, number, positive, whole
+
+
+class SuccessHistory:
+    """Draws each trial's scale F and crossover rate near the values that lately worked."""
+
+    def __init__(self, slots: int) -> None:
+        self.means = np.full((slots, 2), 0.5)
+        self.updates = 0
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        scales, rates = self.means[rng.integers(len(self.means), size=count)].T
+        # A Cauchy law of width 0.1 cut off at zero, by its inverse distribution function.
+        angles = rng.uniform(np.arctan(-scales / 0.1), np.pi / 2)
+        scales = np.minimum(scales + 0.1 * np.tan(angles), 1)
+        return scales, np.clip(rates + 0.1 * rng.standard_normal(count), 0, 1)
+
+    def learn(self, scales: np.ndarray, rates: np.ndarray, gains: np.ndarray) -> None:
+        """Store the Lehmer means of the winning values, weighted by what they gained."""
+        values = np.stack([scales, rates])
+        totals = values @ gains
+        slot = self.means[self.updates % len(self.means)]
+        np.divide(values**2 @ gains, totals, out=slot, where=totals > 0)
+        self.updates += 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class DE(Settings):
+    """`scale` and `crossover` adapt to their successes unless they are given."""
+
+    population: int | None = whole(None, 4)
+    final_population: int = whole(4, 4)  # reached as the budget ends; it never grows
+    strategy: str = choice("current-to-pbest", "rand")
+    scale: float | None = positive(None, 2)
+    max_scale: float | None = positive(None, 2)  # each trial draws from `scale` to this
+    crossover: float | None = number(None, 0, 1)
+    final_crossover: float | None = number(None, 0, 1)  # `crossover` moves linearly to this
+    elite: float = positive(0.11, 1)  # the share that "pbest" is drawn from
+    archive: float = number(1.4, 0, 100)  # beaten parents kept, per member
+    memory: int = whole(6, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("max_scale", "scale")
+        self.require("final_crossover", "crossover")
+
+    def run(self, search: Search) -> Steps:
+        yield from self.evolve(search, until=1.0)
+
+    def evolve(self, search: Search, until: float) -> Generator[np.ndarray, Evaluated, Evaluated]:
+        """Run for the share `until` of the budget; return the members and costs, best first."""
+        rng = search.rng
+        first = self.population or default_size(search, 18 * len(search.lower))
+        members, costs = fittest(*(yield search.starts(first)), first)
+        beaten = members[:0]
+        history = SuccessHistory(self.memory)
+        while search.spent < until:
+            scales, rates = self._controls(history, len(members), search.spent / until, rng)
+            mutants = self._mutants(members, beaten, scales[:, None], rng)
+            # Halfway to a wall that was crossed: clipping would pile members up on it.
+            mutants = np.where(mutants < search.lower, (members + search.lower) / 2, mutants)
+            mutants = np.where(mutants > search.upper, (members + search.upper) / 2, mutants)
+            crossed = rng.random(members.shape) < rates[:, None]
+            crossed[np.arange(len(members)), rng.integers(members.shape[1], size=len(members))] = 1
+            trials, trial_costs = yield np.where(crossed, mutants, members)
+
+            if (won := trial_costs < costs).any():
+                old, new = unit_costs(np.stack([costs[won], trial_costs[won]]))
+                history.learn(scales[won], rates[won], old - new)
+                beaten = np.concatenate([beaten, members[won]])
+            kept = costs < trial_costs  # A tie moves, to cross plateaux.
+            last = min(first, self.final_population)
+            members, costs = fittest(
+                np.where(kept[:, None], members, trials),
+                np.minimum(costs, trial_costs),
+                max(last, round(first + (last - first) * search.spent / until)),
+            )
+            beaten = beaten[rng.permutation(len(beaten))[: round(self.archive * len(members))]]
+        return members, costs
+
+    def _controls(
+        self, history: SuccessHistory, count: int, spent: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        scales, rates = history.draw(count, rng)
+        if self.scale is not None:
+            scales[:] = between(self.scale, self.max_scale or self.scale, rng.random(count))
+        if self.crossover is not None:
+            final = self.crossover if self.final_crossover is None else self.final_crossover
+            rates[:] = between(self.crossover, final, spent)
+        return scales, rates
+
+    def _mutants(
+        self, members: np.ndarray, beaten: np.ndarray, scales: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        count = len(members)
+        own = np.arange(count)
+        plus = _others(count, [own], rng)
+        if self.strategy == "rand":
+            minus = _others(count, [own, plus], rng)
+            base = _others(count, [own, plus, minus], rng)
+            return members[base] + scales * (members[plus] - members[minus])
+        pool = np.concatenate([members, beaten])
+        minus = _others(len(pool), [own, plus], rng)
+        leaders = members[rng.integers(max(2, round(self.elite * count)), size=count)]
+        return members + scales * (leaders - members + members[plus] - pool[minus])
+
+
+def _others(total: int, taken: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """For each member, a uniform index below `total` that differs from all that it has taken."""
+    drawn = rng.integers(total - len(taken), size=len(taken[0]))
+    for index in np.sort(taken, axis=0):
+        drawn += drawn >= index
+    return drawn

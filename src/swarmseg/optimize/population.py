@@ -1,0 +1,48 @@
+"""Small operations on populations and their costs, which several optimisers share."""
+
+import math
+
+import numpy as np
+
+from swarmseg.optimize.driver import Search
+
+
+def default_size(search: Search, usual: int, least: int = 4) -> int:
+    """`usual`, cut down until the budget pays for as many generations as there are members."""
+    return max(least, min(usual, math.isqrt(search.max_candidates)))
+
+
+def between(first: float, last: float, share: float | np.ndarray) -> float | np.ndarray:
+    return first + (last - first) * share
+
+
+def fittest(members: np.ndarray, costs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` cheapest members and their costs, best first; ties keep their order."""
+    order = np.argsort(costs, kind="stable")[:count]
+    return members[order], costs[order]
+
+
+def keep_better(
+    members: np.ndarray, costs: np.ndarray, rivals: np.ndarray, rival_costs: np.ndarray
+) -> np.ndarray:
+    """Replace, in place, each member that its rival beats; true where it did."""
+    better = rival_costs < costs
+    members[better] = rivals[better]
+    costs[better] = rival_costs[better]
+    return better
+
+
+def unit_costs(costs: np.ndarray) -> np.ndarray:
+    """Costs from 0 at the best to 1 at the worst, whatever their sign, offset or infinities."""
+    finite = costs[np.isfinite(costs)] / 2  # halved, so that no difference overflows
+    if not len(finite) or finite.min() == finite.max():
+        return (costs > costs.min()).astype(float)
+    low, high = finite.min(), finite.max()
+    return (np.clip(costs / 2, low, high) - low) / (high - low)
+
+
+def lag(costs: np.ndarray) -> np.ndarray:
+    """0 at the best cost, rising to 1 at the mean and above; all 1 where the best is the mean."""
+    unit = unit_costs(costs)
+    mean = unit.mean()
+    return np.minimum(unit / mean, 1) if mean > 0 else np.ones(len(costs))
