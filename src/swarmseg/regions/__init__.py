@@ -1,0 +1,1 @@
+"""Connected regions by mean shift."""

@@ -1,0 +1,106 @@
+"""Eight float32 values in one register, for kernels whose rows are too short to auto-vectorise.
+
+LLVM lowers these to whatever the processor has: AVX, SSE or NEON.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INDICES = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("swarmseg.Lanes")
+
+
+_LANES = Lanes()
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, _VECTOR)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def result_type(context: Any) -> Any:
+        return lambda left, right: _LANES if left == right == _LANES else None
+
+    @lower_builtin(operation, Lanes, Lanes)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*values, flags=("contract",))
+
+
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """Lanes from a flat position in a contiguous float32 array. Bounds are not checked."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return _LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """The inverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return types.void(array, types.intp, _LANES), emit
+
+
+@intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, _INDICES([0] * WIDTH))
+
+    return _LANES(types.float32), emit
+
+
+@intrinsic
+def where_within(typing: Any, distance: Any, limit: Any, lanes: Any) -> Any:
+    """`lanes` where `distance <= limit`, and 0 elsewhere, NaN distances included."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        within = builder.fcmp_ordered("<=", values[0], values[1])
+        return builder.select(within, values[2], _VECTOR([0.0] * WIDTH))
+
+    return _LANES(_LANES, _LANES, _LANES), emit
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        for distance in (4, 2, 1):
+            partners = _INDICES([lane ^ distance for lane in range(WIDTH)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(_LANES), emit
