@@ -1,0 +1,3 @@
+from swarmseg.cli.main import main
+
+main()

@@ -1,0 +1,209 @@
+"""Turns `INPUT... -o OUT` into jobs that lose nothing, and runs them past a bad file."""
+
+import errno
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import typer
+
+from swarmseg import progress
+from swarmseg.cli import console
+from swarmseg.cli.guard import Guard, check_folder
+from swarmseg.cli.options import parse_bands
+from swarmseg.cli.sources import Source, distinct_names, find_sources, located, with_masks
+from swarmseg.errors import InputError, UsageError, check_choice
+from swarmseg.image import Image
+from swarmseg.io import check_writable, default_output, read_image, split_name
+
+Outcome = TypeVar("Outcome")
+
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+@dataclass(frozen=True)
+class Product:
+    """Something that a command writes for each image, such as its labels or its preview."""
+
+    option: str  # the option that names it, such as "-o" or "--preview"
+    tag: str  # in a folder, it is called NAME.tag.EXT
+    path: Path | None  # the option's value: a file or a folder
+    kind: str = "labels"  # as `io.check_writable` names them, or "preview"
+    top: int = 255  # the highest label, or the number of channels, as far as it is known
+
+
+@dataclass(frozen=True)
+class Job:
+    """One image, opened, and where its products go."""
+
+    name: str  # the input as the user knows it
+    image: Image
+    paths: Mapping[str, Path]  # by tag; only the products that are wanted
+
+
+@dataclass(frozen=True)
+class _Target:
+    """Where a product goes. With no suffix, the image decides the format once it is open."""
+
+    folder: Path
+    stem: str
+    suffix: str
+
+
+class Batch:
+    """A command's inputs and outputs. Making one checks them, and changes nothing on disk.
+
+    The first product is always written, by default beside each input; the others only if named.
+    `once` has the files that are written once for the whole run, by option, and `reads` any other
+    files that the command reads.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Path],
+        products: Sequence[Product],
+        *,
+        stack: str | None = None,
+        bands: str | None = None,
+        axes: str | None = None,
+        mask: Path | None = None,
+        overwrite: bool = False,
+        once: Mapping[str, Path | None] | None = None,
+        reads: Sequence[Path | None] = (),
+    ) -> None:
+        self._stack = stack and check_choice("--stack", stack, ("bands", "slices"))
+        self._bands, self._axes = parse_bands(bands), axes
+        self._products = [products[0], *(product for product in products[1:] if product.path)]
+        found = find_sources(inputs, bool(stack))
+        self.sources = with_masks(found, mask)
+        # A folder of images is a batch even if it holds one; a stack or a DICOM series is not.
+        self.several = not stack and [source.path for source in found] != [inputs[0]]
+        self.failures: dict[str, str] = {}
+
+        masks = [source.mask for source in self.sources]
+        files = [file for source in found for file in source.files]
+        self._guard = Guard([*files, *masks, *reads], overwrite)
+        for option, path in (once or {}).items():
+            self._guard.claim(path, option)
+        self._targets = {product.tag: self._plan(product) for product in self._products}
+
+    def run(self, work: Callable[[Job], Outcome]) -> list[Outcome]:
+        """`work` of each job. Among several, one that fails is named and left out."""
+        return list(self.each(work))
+
+    def each(self, work: Callable[[Job], Outcome]) -> Iterator[Outcome]:
+        """`run`, one job at a time. A second pass leaves out what failed in the first."""
+        waiting = [(i, s) for i, s in enumerate(self.sources) if str(s.path) not in self.failures]
+        files = progress.task("Files", len(waiting)) if self.several else nullcontext(None)
+        with files as advance:
+            for index, source in waiting:
+                try:
+                    outcome = work(self._open(index, source))
+                except Exception as failure:
+                    self._fail(source, failure)
+                else:
+                    yield outcome
+                if advance:
+                    advance(1)
+
+    def finish(self) -> None:
+        """End the command with status 1 if an input failed. Call it last."""
+        if self.failures:
+            failed, total = len(self.failures), len(self.sources)
+            console.note(f"{total - failed} of {total} inputs done; {failed} failed.")
+            raise typer.Exit(1)
+
+    def _plan(self, product: Product) -> list[_Target]:
+        given = product.path
+        suffix = ".png" if product.kind == "preview" else ""
+        if given is None:
+            targets = _beside_inputs(self.sources, product.tag)
+        elif _names_a_file(given) and not self.several:
+            self._guard.claim(given, product.option)
+            return [_Target(given.parent, given.stem, given.suffix)]
+        else:
+            if _names_a_file(given) and (split_name(given)[1] or product.kind == "preview"):
+                if product is self._products[0]:
+                    raise UsageError(f"with several images, -o must be a folder; got {given}")
+                given, suffix = given.parent, split_name(given)[1] or given.suffix
+            names = distinct_names(self.sources)
+            targets = [_Target(given, f"{name}.{product.tag}", suffix) for name in names]
+        self._reserve(targets, product)
+        return targets
+
+    def _reserve(self, targets: Sequence[_Target], product: Product) -> None:
+        undecided = defaultdict(set)
+        for target, source in zip(targets, self.sources, strict=True):
+            if target.suffix:
+                self._guard.claim(target.folder / (target.stem + target.suffix), product.option)
+            elif source.path.exists() or len(source.files) > 1:
+                undecided[target.folder].add(target.stem)
+        for folder, stems in undecided.items():
+            check_folder(folder)
+            # The format is not known yet, so an earlier result in any format stops the batch now.
+            for path in sorted(folder.iterdir()) if self.several and folder.exists() else ():
+                stem, suffix = split_name(path)
+                if suffix and stem in stems:
+                    self._guard.check(path)
+
+    def _open(self, index: int, source: Source) -> Job:
+        if source.fault:
+            raise InputError(source.fault)
+        image = read_image(
+            list(source.files) if self._stack else source.path,
+            axes=self._axes,
+            stack=self._stack,
+            bands=self._bands,
+            mask=source.mask,
+        )
+        paths = {}
+        for product in self._products:
+            target = self._targets[product.tag][index]
+            suffix = target.suffix or _own_suffix(source, image, product)
+            paths[product.tag] = path = target.folder / (target.stem + suffix)
+            if not target.suffix:
+                self._guard.claim(path, product.option)
+                self._targets[product.tag][index] = _Target(target.folder, target.stem, suffix)
+            if product.kind != "preview":
+                check_writable(path, image, product.kind, product.top)
+        for path in paths.values():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        return Job(str(source.path), image, paths)
+
+    def _fail(self, source: Source, failure: Exception) -> None:
+        stops_all = isinstance(failure, UsageError) or getattr(failure, "errno", 0) in _DISK_FULL
+        if stops_all or os.environ.get("SWARMSEG_DEBUG"):
+            raise failure
+        name, reason = str(source.path), console.explain(failure)
+        message = reason if name in reason else f"{name}: {reason}"
+        if not self.several:
+            raise InputError(message) from failure
+        self.failures[name] = reason.removeprefix(f"{name}: ")
+        console.error(message)
+
+
+def _names_a_file(path: Path) -> bool:
+    """Whether an output is a file, not a folder to put files in. Zarr stores count as files."""
+    if path.suffix.lower() == ".zarr":
+        return True
+    return not path.is_dir() and any(letter.isalpha() for letter in path.suffix)
+
+
+def _beside_inputs(sources: Sequence[Source], tag: str) -> list[_Target]:
+    neighbours = defaultdict(list)
+    for source in sources:
+        neighbours[located(source.path).parent].append(source)
+    targets = {}
+    for folder, group in neighbours.items():
+        for source, name in zip(group, distinct_names(group), strict=True):
+            as_typed = folder if source.path.name in ("", "..") else source.path.parent
+            targets[source] = _Target(as_typed, f"{name}.{tag}", "")
+    return [targets[source] for source in sources]
+
+
+def _own_suffix(source: Source, image: Image, product: Product) -> str:
+    return split_name(default_output(located(source.files[0]), image, product.tag))[1]

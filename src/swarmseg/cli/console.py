@@ -1,0 +1,127 @@
+"""Results go to standard output; notes, errors and progress go to standard error.
+
+Everything is printed as plain text, so a file's name is never read as markup or a control code.
+"""
+
+import logging
+import math
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, TextIO
+
+from swarmseg import progress
+from swarmseg.cli.meters import Meter, meter_for
+from swarmseg.errors import SwarmsegError
+
+_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+_meter = Meter()
+
+
+def result(text: str = "") -> None:
+    """Print to standard output."""
+    _print("\n".join(map(printable, text.split("\n"))), sys.stdout)
+
+
+def note(text: str) -> None:
+    """Print one line to standard error."""
+    _print(printable(text), sys.stderr)
+
+
+def error(text: str) -> None:
+    note(f"Error: {' '.join(text.splitlines())}")
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print aligned columns to standard output. Numbers are formatted, and set to the right."""
+    from rich.cells import cell_len
+
+    columns = []
+    for title, *values in zip(header, *rows, strict=True):
+        cells = [printable(v) if isinstance(v, str) else number(v) for v in (title, *values)]
+        width = max(map(cell_len, cells))
+        text = all(isinstance(value, str) and not value.endswith("%") for value in values)
+        gaps = [" " * (width - cell_len(cell)) for cell in cells]
+        columns.append([c + gap if text else gap + c for c, gap in zip(cells, gaps, strict=True)])
+    result("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
+
+
+def number(value: Any, digits: int = 5) -> str:
+    """A count in full, a measurement to `digits` figures, and a dash for what is undefined."""
+    if value is None or math.isnan(value):
+        return "-"
+    if hasattr(value, "__index__") or 10**digits <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
+def printable(text: str) -> str:
+    """`text` with control codes spelled out, so that a terminal shows them and obeys none."""
+    return "".join(c if c.isprintable() or c in "\xa0\u3000" else ascii(c)[1:-1] for c in text)
+
+
+def explain(failure: BaseException) -> str:
+    """What went wrong, in one line."""
+    if isinstance(failure, SwarmsegError):
+        return str(failure)
+    if isinstance(failure, MemoryError):
+        return f"not enough memory. {failure}".strip()
+    if isinstance(failure, OSError):
+        name = failure.filename2 or failure.filename
+        return (f"{name}: " if name else "") + (failure.strerror or str(failure))
+    return f"unexpected {type(failure).__name__}: {failure} (SWARMSEG_DEBUG=1 shows where)"
+
+
+@contextmanager
+def attending() -> Iterator[None]:
+    """While a command works: show progress, say when kernels compile, and make warnings notes."""
+    global _meter
+    _meter = meter_for(sys.stderr)
+    with ExitStack() as stack:
+        stack.callback(_meter.close)
+        stack.enter_context(progress.shown_by(_meter.task))
+        stack.enter_context(_warnings_as_notes())
+        stack.enter_context(_compiling_announced())
+        yield
+
+
+def _print(text: str, stream: TextIO) -> None:
+    with _meter.paused():
+        print(text, file=stream, flush=True)
+
+
+@contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if not issubclass(category, _FOR_DEVELOPERS):
+            note(f"Note: {' '.join(str(message).split())}")
+
+    # With no handler, Python prints what other libraries log about files that they can still read.
+    silence = logging.NullHandler()
+    logging.root.addHandler(silence)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
+    finally:
+        logging.root.removeHandler(silence)
+
+
+@contextmanager
+def _compiling_announced() -> Iterator[None]:
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, started: event.Event) -> None:
+            if not self.announced:
+                self.announced = True
+                note("Compiling for this machine. Later runs reuse the result, if it can be saved.")
+
+        def on_end(self, ended: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,0 +1,127 @@
+"""From the paths on a command line to the images that they mean, each with its name and mask."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from swarmseg.errors import InputError, UsageError
+from swarmseg.io import list_images, split_name
+
+_MASK_MARK = re.compile(r"^(brain)?masks?[-_. ]|[-_. ](brain)?masks?$")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One image, in one file or several."""
+
+    path: Path  # what the user is told, and what default outputs go beside
+    files: tuple[Path, ...]
+    mask: Path | None = None
+    fault: str = ""  # why it cannot be read, where that is known from the start
+
+    @property
+    def stem(self) -> str:
+        return split_name(located(self.path))[0]
+
+
+def located(path: Path) -> Path:
+    """The absolute path of this very name: its folders are resolved, but not a link itself."""
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def find_sources(inputs: Sequence[Path], stacked: bool) -> list[Source]:
+    """An image for each file named or in a folder named; or, if `stacked`, one for them all."""
+    sources: dict[Path, Source] = {}
+    for given in inputs:
+        found = list_images(given) if given.is_dir() else [given]
+        if not found:
+            sources[given] = Source(given, (), fault="this folder holds no images")
+        for path in found:
+            sources.setdefault(located(path), Source(path, (path,)))
+    if not stacked:
+        return list(sources.values())
+    for source in sources.values():
+        if source.fault:
+            raise InputError(f"{source.path}: {source.fault}")
+    return [Source(_stack_path(inputs), tuple(source.path for source in sources.values()))]
+
+
+def with_masks(sources: list[Source], mask: Path | None) -> list[Source]:
+    """Give each source the one mask, or its namesake in a folder. A mask is not also an image."""
+    if mask is None:
+        return sources
+    if not mask.exists():
+        raise InputError(f"{mask}: no such mask")
+    masks = list_images(mask) if mask.is_dir() else [mask]
+    if masks == [mask]:
+        others = [source for source in sources if located(source.path) != located(mask)]
+        return [replace(source, mask=mask) for source in others or sources]
+    if any(located(source.path).parent == mask.resolve() for source in sources):
+        masks = [path for path in masks if _MASK_MARK.search(split_name(path)[0].casefold())]
+        set_aside = set(map(located, masks))
+        sources = [source for source in sources if located(source.path) not in set_aside]
+    by_name = defaultdict(list)
+    for path in masks:
+        by_name[_MASK_MARK.sub("", split_name(path)[0].casefold())].append(path)
+    if not sources:
+        raise UsageError(f"every image in {mask} is named as a mask")
+    names = distinct_names(sources)
+    return [
+        _with_namesake(source, by_name[name.casefold()] or _same_file_name(source, masks), mask)
+        for source, name in zip(sources, names, strict=True)
+    ]
+
+
+def distinct_names(sources: Sequence[Source]) -> list[str]:
+    """Each source's stem, lengthened by its folder, extension or a number until no two match."""
+    names = [source.stem for source in sources]
+    paths = [located(source.path) for source in sources]
+    for group in _clashes(names):
+        depth = len(os.path.commonprefix([paths[i].parent.parts for i in group]))
+        for i in group:
+            names[i] = "_".join([*paths[i].parent.parts[max(1, depth) :], names[i]])
+    for group in _clashes(names):
+        for i in group:
+            names[i] += paths[i].name.removeprefix(sources[i].stem)
+    while groups := _clashes(names):
+        for group in groups:
+            for number, i in enumerate(group, 1):
+                names[i] += f"-{number}"
+    return names
+
+
+def _clashes(names: Sequence[str]) -> list[list[int]]:
+    # Case is ignored, as the usual disks of Windows and macOS ignore it.
+    counts = Counter(name.casefold() for name in names)
+    groups = defaultdict(list)
+    for i, name in enumerate(names):
+        if counts[name.casefold()] > 1:
+            groups[name.casefold()].append(i)
+    return list(groups.values())
+
+
+def _same_file_name(source: Source, masks: Sequence[Path]) -> list[Path]:
+    return [path for path in masks if path.name == source.path.name]
+
+
+def _with_namesake(source: Source, namesakes: Sequence[Path], folder: Path) -> Source:
+    if len(namesakes) == 1:
+        return replace(source, mask=namesakes[0])
+    if namesakes:
+        listed = " and ".join(path.name for path in namesakes)
+        return replace(source, fault=f"its mask could be {listed}; keep only one in {folder}")
+    if len(source.files) > 1:  # A stack's mask may be a folder of slices too.
+        return replace(source, mask=folder)
+    fault = f"no mask in {folder} is named {source.stem} or {source.stem}_mask"
+    return replace(source, fault=source.fault or fault)
+
+
+def _stack_path(inputs: Sequence[Path]) -> Path:
+    """A stack goes by its folder's name, or by what its files' names share."""
+    if len(inputs) == 1:
+        return inputs[0]
+    shared = os.path.commonprefix([split_name(located(path))[0] for path in inputs])
+    return inputs[0].parent / (re.sub(r"([-_. ][^-_. ]*|\d+)$", "", shared) or "stack")
