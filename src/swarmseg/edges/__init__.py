@@ -1,0 +1,1 @@
+"""Edge detection by cellular neural networks."""

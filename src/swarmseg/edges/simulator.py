@@ -1,0 +1,162 @@
+"""Runs templates on arrays of cell inputs, alone or chained, and measures their energy."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from swarmseg.edges.library import LIBRARY
+from swarmseg.edges.network import PAD_MODES, run_network
+from swarmseg.edges.template import MAX_STEPS, Template, load_templates
+from swarmseg.errors import InputError, UsageError, check_integer, check_number
+
+Layer = Template | str | os.PathLike[str]
+Layers = Layer | Sequence[Layer]
+
+TOLERANCE = 1e-4
+# A wave crosses a cell in a few time constants, and may wind through the picture many times.
+_TIME_PER_SIDE_CELL = 40
+_SHORTEST_TIME = 2000
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where a network stopped. For a chain, the last layer's."""
+
+    template: Template
+    input: np.ndarray
+    state: np.ndarray
+    steps: int
+    settled: bool
+
+    @property
+    def output(self) -> np.ndarray:
+        """From -1 (white) to +1 (black)."""
+        return np.clip(self.state, -1, 1)
+
+    @property
+    def energy(self) -> float:
+        return energy(self.template, self.input, self.output)
+
+
+def as_layers(template: Layers) -> tuple[Template, ...]:
+    """Templates, library names and JSON files, as one chain."""
+    if isinstance(template, Template):
+        return (template,)
+    if isinstance(template, str | os.PathLike):
+        if template in LIBRARY:
+            return (LIBRARY[str(template)],)
+        if not Path(template).suffix and not Path(template).exists():
+            raise UsageError(
+                f"template must be a JSON file or one of {', '.join(LIBRARY)}; got '{template}'"
+            )
+        return load_templates(template)
+    if not isinstance(template, Sequence) or not template:
+        raise UsageError("template must be a Template, a library name, a JSON file, or a list")
+    return tuple(layer for part in template for layer in as_layers(part))
+
+
+def simulate(
+    template: Layers,
+    inputs: ArrayLike,
+    *,
+    initial: ArrayLike | None = None,
+    step: float | None = None,
+    steps: int | None = None,
+) -> Run:
+    """Run a network on `inputs`: bool, or numbers from -1 (white) to +1 (black).
+
+    The last two axes are the grid. Each layer of a chain takes the output of the one before.
+    `step` and `steps` override every layer's own, and `initial` the first layer's states.
+    """
+    cells = _cells("inputs", inputs, 1)
+    states = None if initial is None else _cells("initial", initial, math.inf, cells.shape)
+    if step is not None:
+        check_number("step", step, 0.001, 1)
+    if steps is not None:
+        check_integer("steps", steps, 1, MAX_STEPS)
+    for layer in as_layers(template):
+        run = run_layer(layer, cells, states, step, steps)
+        cells, states = run.output, None
+    return run
+
+
+def run_layer(
+    layer: Template,
+    inputs: np.ndarray,
+    initial: np.ndarray | None = None,
+    step: float | None = None,
+    steps: int | None = None,
+) -> Run:
+    """`simulate` for one layer, on float32 arrays that need no checks."""
+    step = step or layer.step
+    grid = (-1, *inputs.shape[-2:])
+    longest = _SHORTEST_TIME + _TIME_PER_SIDE_CELL * sum(grid[1:]) * layer.coupled
+    limit = steps or layer.steps or int(longest / step)
+    start = initial if initial is not None else layer.initial
+    start = inputs if isinstance(start, str) else start
+    state, taken = run_network(
+        inputs.reshape(grid),
+        start.reshape(grid) if isinstance(start, np.ndarray) else start,
+        layer.A.astype(np.float32),
+        layer.B.astype(np.float32),
+        layer.z,
+        layer.border,
+        layer.border_value,
+        step,
+        limit,
+        TOLERANCE,
+    )
+    settled = taken < limit or not layer.A.any()
+    return Run(layer, inputs, state.reshape(inputs.shape), taken, settled)
+
+
+def respond(inputs: np.ndarray, *layers: Template, initial: np.ndarray | None = None) -> np.ndarray:
+    """The output of a chain of layers."""
+    for layer in layers:
+        state = run_layer(layer, inputs, initial).state
+        inputs, initial = state.clip(-1, 1, out=state), None
+    return inputs
+
+
+def energy(template: Template, inputs: ArrayLike, outputs: ArrayLike) -> float:
+    """E = -y.(A*y)/2 + y.y/2 - y.(B*u) - z sum(y), with a fixed border's feedback as part of z."""
+    u = _cells("inputs", inputs, 1).astype(float)
+    y = _cells("outputs", outputs, 1, u.shape).astype(float)
+
+    def correlate(weights: np.ndarray, cells: np.ndarray, outside: float) -> np.ndarray:
+        rim = [(0, 0)] * (cells.ndim - 2) + [(side // 2,) * 2 for side in weights.shape]
+        fixed = {"constant_values": outside} if template.border == "fixed" else {}
+        padded = np.pad(cells, rim, PAD_MODES[template.border], **fixed)  # type: ignore[call-overload]
+        windows = np.lib.stride_tricks.sliding_window_view(padded, weights.shape, (-2, -1))
+        return np.einsum("...ij,ij", windows, weights)
+
+    outside = template.border_value
+    bias = template.z + correlate(template.A, np.zeros_like(y), outside)
+    feedback = correlate(template.A, y, 0)
+    return float((y * ((y - feedback) / 2 - correlate(template.B, u, outside) - bias)).sum())
+
+
+def _cells(
+    name: str, values: ArrayLike, limit: float, shape: tuple[int, ...] | None = None
+) -> np.ndarray:
+    cells = np.asarray(values)
+    if cells.dtype == bool:
+        cells = np.where(cells, 1, -1)
+    if shape is not None:
+        if cells.shape not in (shape, ()):
+            raise InputError(f"{name} has shape {cells.shape}, but the inputs' is {shape}")
+        cells = np.broadcast_to(cells, shape)
+    if cells.ndim < 2 or not cells.size or cells.dtype.kind not in "iuf":
+        raise InputError(f"{name} must be a grid of numbers; got {cells.dtype} {cells.shape}")
+    cells = cells.astype(np.float32)
+    if not np.isfinite(cells).all() or np.abs(cells).max() > limit:
+        raise InputError(
+            f"{name} must be bool, or finite from -1 (white) to +1 (black); "
+            "detect_edges(image, template=...) scales any image"
+        )
+    return cells
