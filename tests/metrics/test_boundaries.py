@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.io import loadmat
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from swarmseg.errors import InputError
+from swarmseg.metrics.boundaries import (
+    BoundaryScore,
+    boundary_score,
+    label_boundaries,
+    pratt_merit,
+)
+
+
+def lines(*columns):
+    picture = np.zeros((20, 20), bool)
+    picture[:, list(columns)] = True
+    return picture
+
+
+def test_reproduces_the_berkeley_worked_example(data):
+    folder = data / "bsds" / "worked_example"
+    expected = np.loadtxt(folder / "test_2" / "eval_bdry_thr.txt")
+    scores = [BoundaryScore()] * len(expected)
+    for path in (folder / "png").glob("*.png"):
+        strength = np.asarray(Image.open(path)) / 255
+        drawn = loadmat(folder / "groundTruth" / f"{path.stem}.mat")["groundTruth"][0]
+        truths = [one["Boundaries"][0, 0] for one in drawn]
+        for i in range(len(scores)):
+            scores[i] += boundary_score(strength >= (i + 1) / 6, truths)
+    measured = [(score.recall, score.precision, score.f) for score in scores]
+    np.testing.assert_allclose(measured, expected[:, 1:], atol=0.005)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pairs_as_many_as_a_dense_assignment(seed):
+    rng = np.random.default_rng(seed)
+    found, truth = (rng.random((25, 30)) < share for share in rng.uniform(0.02, 0.3, 2))
+    near = cdist(np.argwhere(found), np.argwhere(truth)) <= 2
+    most = near[linear_sum_assignment(near, maximize=True)].sum()
+    score = boundary_score(found, truth, 2, thin=False)
+    assert score == BoundaryScore(most, found.sum(), most, truth.sum())
+
+
+def test_a_double_line_is_half_wrong_unless_another_truth_has_it():
+    score = boundary_score(lines(9, 11), lines(10), 2)
+    assert (score.precision, score.recall) == (0.5, 1)
+    assert boundary_score(lines(9, 11), [lines(9), lines(11)], 2).f == 1
+
+
+def test_empty_maps_and_volumes():
+    assert boundary_score(lines(), lines()).f == pratt_merit(lines(), lines()) == 1
+    assert boundary_score(lines(), lines(3)).f == pratt_merit(lines(3), lines()) == 0
+    found, truth = np.stack([lines(3), lines()]), np.stack([lines(3), lines(3)])
+    assert boundary_score(found, truth, 2) == BoundaryScore(20, 20, 20, 40)
+
+
+def test_pratt_merit():
+    assert pratt_merit(lines(13), lines(10)) == pytest.approx(0.5)
+    assert pratt_merit(lines(10), lines(4, 10)) == pytest.approx(0.5)
+
+
+def test_label_boundaries():
+    np.testing.assert_array_equal(
+        label_boundaries(np.tile(np.arange(20) // 8, (20, 1))), lines(7, 15)
+    )
+
+
+def test_shapes_must_agree():
+    with pytest.raises(InputError, match="shape"):
+        boundary_score(lines(1), lines(1)[1:])
