@@ -28,8 +28,9 @@ def test_reproduces_the_berkeley_worked_example(data):
         strength = np.asarray(Image.open(path)) / 255
         drawn = loadmat(folder / "groundTruth" / f"{path.stem}.mat")["groundTruth"][0]
         truths = [one["Boundaries"][0, 0] for one in drawn]
-        for i in range(len(scores)):
-            scores[i] += boundary_score(strength >= (i + 1) / 6, truths)
+        # The benchmark's own spacing of thresholds, whose rounding decides level 85 of 255.
+        for i, threshold in enumerate(np.linspace(1 / 6, 1 - 1 / 6, 5)):
+            scores[i] += boundary_score(strength >= threshold, truths)
     measured = [(score.recall, score.precision, score.f) for score in scores]
     np.testing.assert_allclose(measured, expected[:, 1:], atol=0.005)
 
