@@ -1,6 +1,5 @@
 """From the paths on a command line to the images that they mean, each with its name and mask."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -80,7 +79,7 @@ def distinct_names(sources: Sequence[Source]) -> list[str]:
     names = [source.stem for source in sources]
     paths = [located(source.path) for source in sources]
     for group in _clashes(names):
-        depth = len(os.path.commonprefix([paths[i].parent.parts for i in group]))
+        depth = _shared_length([paths[i].parent.parts for i in group])
         for i in group:
             names[i] = "_".join([*paths[i].parent.parts[max(1, depth) :], names[i]])
     for group in _clashes(names):
@@ -123,5 +122,12 @@ def _stack_path(inputs: Sequence[Path]) -> Path:
     """A stack goes by its folder's name, or by what its files' names share."""
     if len(inputs) == 1:
         return inputs[0]
-    shared = os.path.commonprefix([split_name(located(path))[0] for path in inputs])
+    stems = [split_name(located(path))[0] for path in inputs]
+    shared = stems[0][: _shared_length(stems)]
     return inputs[0].parent / (re.sub(r"([-_. ][^-_. ]*|\d+)$", "", shared) or "stack")
+
+
+def _shared_length(sequences: Sequence[Sequence[str]]) -> int:
+    """How many items they all begin with."""
+    differs = [len(set(items)) > 1 for items in zip(*sequences, strict=False)]
+    return [*differs, True].index(True)
