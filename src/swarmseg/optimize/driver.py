@@ -7,11 +7,13 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from swarmseg import progress
-from swarmseg.errors import UsageError
+from swarmseg.errors import UsageError, check_integer
 
 # An optimiser yields (population, dimensions) candidates and receives (candidates, costs).
 Evaluated = tuple[np.ndarray, np.ndarray]
 Steps = Generator[np.ndarray, Evaluated, None]
+
+STOPPED = "stopped on request"
 
 
 class Problem:
@@ -85,6 +87,13 @@ class Result:
     history: np.ndarray  # (nit, 2): evaluations so far, and the best cost so far
 
 
+def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
+    """The random numbers of a user's `seed`; None gives fresh ones."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        return np.random.default_rng(seed)
+    return np.random.default_rng(check_integer("seed", seed, 0))
+
+
 def drive(
     optimizer: Optimizer,
     problem: Problem,
@@ -113,7 +122,7 @@ def drive(
                 best, lowest = candidates[leader].copy(), float(costs[leader])
             history.append((search.nfev, lowest))
             if stop and stop(best, lowest, costs):
-                message = "stopped on request"
+                message = STOPPED
                 break
             if len(candidates) < len(batch):
                 break

@@ -1,6 +1,7 @@
 """Small operations on populations and their costs, which several optimisers share."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,20 @@ def default_size(search: Search, usual: int, least: int = 4) -> int:
     return max(least, min(usual, math.isqrt(search.max_candidates)))
 
 
-def between(first: float, last: float, share: float | np.ndarray) -> float | np.ndarray:
+def between(first: Any, last: Any, share: Any) -> Any:
+    """The value `share` of the way from `first` to `last`; numbers or arrays."""
     return first + (last - first) * share
+
+
+def shrunk(first: float, last: float, share: float) -> float:
+    """`between`, on a logarithmic scale."""
+    return first * (last / first) ** share
+
+
+def unit_positions(points: np.ndarray, search: Search) -> np.ndarray:
+    """Coordinates from 0 to 1 across the box; 0 where it has no width."""
+    width = search.width
+    return (points - search.lower) / np.where(width > 0, width, 1)
 
 
 def fittest(members: np.ndarray, costs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -26,7 +26,8 @@ class Swarm(Settings):
         positions, costs = yield search.starts(self.population or default_size(search, 30))
         bests, best_costs = positions.copy(), costs.copy()
         cap = self.max_velocity * search.width
-        velocities = np.zeros_like(positions)
+        spread = np.minimum(cap, np.ptp(positions, axis=0))
+        velocities = spread * search.rng.uniform(-1, 1, positions.shape)
         while True:
             inertia, cognitive, social = self.coefficients(costs, search.spent)
             own, shared = search.rng.random((2, *positions.shape))

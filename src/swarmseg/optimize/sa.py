@@ -1,0 +1,46 @@
+"""Simulated annealing (Kirkpatrick, Gelatt and Vecchi, 1983)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.optimize.driver import Search, Steps
+from swarmseg.optimize.settings import Settings, number, positive, whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class SA(Settings):
+    """Independent Metropolis chains, which step together as one batch and cool geometrically.
+
+    A move has a Cauchy length on one coordinate, and on each other with the chance 1/dimensions.
+    """
+
+    population: int | None = whole(None, 1)  # chains
+    temperature: float | None = positive(None)  # by default from the first changes in cost
+    acceptance: float = positive(0.5, 0.999)  # of a mean change, at that first temperature
+    cooling: float = positive(1e-7, 1)  # the last temperature over the first
+    step: float = positive(0.2, 1)  # the first moves, as a share of the box's width
+    adaptation: float = number(0.1, 0, 1)  # how fast steps change to keep a third of the moves
+
+    def run(self, search: Search) -> Steps:
+        rng = search.rng
+        chains = self.population or min(4, 1 + search.max_candidates // 500)
+        states, costs = yield search.starts(chains)
+        steps = np.full(chains, self.step)
+        hottest, observed, total = self.temperature or 0.0, 0, 0.0
+        while True:
+            moved = rng.random(states.shape) < 1 / states.shape[1]
+            moved[np.arange(chains), rng.integers(states.shape[1], size=chains)] = True
+            moves = moved * np.clip(steps[:, None] * rng.standard_cauchy(states.shape), -1, 1)
+            trials, trial_costs = yield states + moves * search.width
+            with np.errstate(invalid="ignore", over="ignore"):  # between infinite costs
+                rises = np.where(trial_costs == costs, 0, trial_costs - costs)
+                changes = abs(rises[np.isfinite(rises) & (rises != 0)])
+                if self.temperature is None and observed < 20 and len(changes):
+                    observed, total = observed + len(changes), total + changes.sum()
+                    hottest = total / observed / -math.log(self.acceptance)
+                # The chance that an exponential variate exceeds rise/T is exp(-rise/T).
+                taken = rises <= hottest * self.cooling**search.spent * rng.exponential(size=chains)
+            states[taken], costs[taken] = trials[taken], trial_costs[taken]
+            steps = np.minimum(steps * np.exp(self.adaptation * (taken - 1 / 3)), 1)
