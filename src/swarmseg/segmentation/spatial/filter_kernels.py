@@ -1,0 +1,163 @@
+"""Filters on the rows of a `Lattice`. `valid` is 1 or 0, and offsets are distances along a row."""
+
+import numpy as np
+
+from swarmseg.jit import helper, kernel
+
+_STRIP = 256  # pixels whose windows are sorted side by side
+
+
+@helper
+def _pair_distances(
+    guide: np.ndarray, valid: np.ndarray, offset: int, unknown: float, out: np.ndarray
+) -> None:
+    size = len(valid) - offset
+    for i in range(len(out)):
+        out[i] = 0
+    for channel in range(len(guide)):
+        here, there = guide[channel], guide[channel, offset:]
+        for i in range(size):
+            out[i] += (here[i] - there[i]) * (here[i] - there[i])
+    other = valid[offset:]
+    for i in range(size):
+        out[i] = out[i] if valid[i] * other[i] > 0 else unknown
+
+
+@helper
+def _add_three(source: np.ndarray, stride: int, out: np.ndarray) -> None:
+    middle, last, target = source[stride:], source[2 * stride :], out[stride:]
+    for i in range(len(last)):
+        target[i] = source[i] + middle[i] + last[i]
+
+
+@helper
+def _add_weighted(out: np.ndarray, weights: np.ndarray, values: np.ndarray, size: int) -> None:
+    for i in range(size):
+        out[i] += weights[i] * values[i]
+
+
+@kernel
+def similar_means(
+    values: np.ndarray,
+    guide: np.ndarray,
+    valid: np.ndarray,
+    window: np.ndarray,
+    axes: np.ndarray,
+    own_share: float,
+    expected: float,
+    width: float,
+    out: np.ndarray,
+) -> None:
+    """Non-local means: average the `values` in each window whose patches in `guide` look alike.
+
+    Two pixels' distance is `own_share` of their own squared difference and the rest of the mean over
+    their 3-wide patches. Their weight falls from 1 at `expected` to 0 at `width` beyond it.
+    """
+    size = len(valid)
+    own, total = np.empty(size, np.float32), np.ones(size, np.float32)
+    front, back = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    of_own = np.float32(own_share / width)
+    of_patch = np.float32((1 - own_share) / width / 3 ** len(axes))
+    zero, one, start = np.float32(0), np.float32(1), np.float32(1 + expected / width)
+    for channel in range(len(values)):
+        for i in range(size):
+            out[channel, i] = values[channel, i]
+    for offset in window:
+        if offset < 0:  # Each pair is weighed once, for both its pixels.
+            continue
+        _pair_distances(guide, valid, offset, np.float32(expected), own)
+        patch = own
+        for stride in axes:
+            _add_three(patch, stride, front)
+            patch, front, back = front, back, front
+        pairs, other, weights = size - offset, valid[offset:], front
+        for i in range(pairs):
+            likeness = min(one, max(zero, start - of_own * own[i] - of_patch * patch[i]))
+            weights[i] = likeness * likeness * valid[i] * other[i]
+        for channel in range(len(values)):
+            _add_weighted(out[channel], weights, values[channel, offset:], pairs)
+            _add_weighted(out[channel, offset:], weights, values[channel], pairs)
+        _add_weighted(total, weights, valid, pairs)
+        _add_weighted(total[offset:], weights, valid, pairs)
+    for channel in range(len(values)):
+        for i in range(size):
+            out[channel, i] /= total[i]
+
+
+@kernel
+def medians(values: np.ndarray, valid: np.ndarray, ring: np.ndarray, out: np.ndarray) -> None:
+    """The median of each pixel and its valid neighbours; of two middle values, the higher."""
+    count, margin = len(ring) + 1, 0
+    for offset in ring:
+        margin = max(margin, offset)
+    work, filler = np.empty((count, _STRIP), np.float32), np.empty(_STRIP, np.float32)
+    for start in range(margin, len(values) - margin, _STRIP):
+        size = min(_STRIP, len(values) - margin - start)
+        for i in range(size):
+            filler[i] = np.inf
+        for j in range(count):
+            first = start + (ring[j] if j < len(ring) else 0)
+            row, source, present = work[j], values[first:], valid[first:]
+            for i in range(size):  # Absent values go to each end in turn, and so cancel.
+                value, end = source[i], filler[i]
+                row[i] = value if present[i] > 0 else end
+                filler[i] = end if present[i] > 0 else -end
+        for j in range(count // 2 + 1):
+            least = work[j]
+            for rest in range(j + 1, count):
+                row = work[rest]
+                for i in range(size):
+                    a, b = least[i], row[i]
+                    least[i], row[i] = min(a, b), max(a, b)
+        middle, present, target = work[count // 2], valid[start:], out[start:]
+        for i in range(size):
+            target[i] = middle[i] if present[i] > 0 else np.float32(0)
+
+
+@kernel
+def count_alike(
+    values: np.ndarray, valid: np.ndarray, ring: np.ndarray, tolerance: float, out: np.ndarray
+) -> None:
+    """Add to `out` how many valid neighbours of each pixel are within `tolerance` of it."""
+    limit = np.float32(tolerance)
+    alike = np.empty(len(values), np.float32)
+    for offset in ring:
+        if offset > 0:
+            there = values[offset:]
+            for i in range(len(there)):
+                alike[i] = abs(values[i] - there[i]) <= limit
+            _add_weighted(out, alike, valid[offset:], len(there))
+            _add_weighted(out[offset:], alike, valid, len(there))
+
+
+@kernel
+def dilate_under(marker: np.ndarray, ceiling: np.ndarray, axes: np.ndarray, steps: int) -> None:
+    """Replace `marker`, `steps` times, by its 3-wide maximum, held at or below `ceiling`."""
+    before = np.empty(len(marker), np.float32)
+    for _ in range(steps):
+        for stride in axes:
+            for i in range(len(marker)):
+                before[i] = marker[i]
+            middle, last, target = before[stride:], before[2 * stride :], marker[stride:]
+            for i in range(len(last)):
+                target[i] = max(before[i], middle[i], last[i])
+        for i in range(len(marker)):
+            marker[i] = min(marker[i], ceiling[i])
+
+
+@kernel
+def box_sums(values: np.ndarray, axes: np.ndarray, radii: np.ndarray) -> None:
+    """In place, sum each row of `values` over a box with these `radii` along the `axes`."""
+    size = values.shape[1]
+    before = np.empty(size, np.float32)
+    for j in range(len(values)):
+        row = values[j]
+        for axis in range(len(axes)):
+            for i in range(size):
+                before[i] = row[i]
+            for step in range(1, radii[axis] + 1):
+                later, ahead = row[step * axes[axis] :], before[step * axes[axis] :]
+                for i in range(len(ahead)):
+                    row[i] += ahead[i]
+                for i in range(len(ahead)):
+                    later[i] += before[i]

@@ -1,0 +1,93 @@
+"""Which pixels are neighbours, and the flat layout in which kernels reach them."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.image import Image
+
+REACH = 2  # the furthest that a neighbour lies along any axis
+_WINDOW_SIZE = 24  # 5x5 in a picture; ties make it 3x3x3 in a volume
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhood:
+    """(n, 3) offsets along Z, Y and X. Nearness is physical, so thick slices are left apart."""
+
+    window: np.ndarray  # the nearest two dozen pixels
+    ring: np.ndarray  # those of them that touch the pixel
+    ring_distances: np.ndarray
+
+    @classmethod
+    def of(cls, image: Image) -> "Neighbourhood":
+        spans = [range(-r, r + 1) for r in np.minimum(REACH, np.array(image.grid_shape[1:]) - 1)]
+        offsets = np.array(list(itertools.product(*spans)))
+        distances = np.linalg.norm(offsets * image.spacing, axis=1)
+        furthest = np.sort(distances)[: _WINDOW_SIZE + 1][-1]
+        near = (distances > 0) & (distances <= furthest * (1 + 1e-6))
+        touching = near & (np.abs(offsets).max(axis=1) == 1)
+        return cls(offsets[near], offsets[touching], distances[touching])
+
+    @property
+    def radii(self) -> np.ndarray:
+        """How far the window reaches along each axis."""
+        return np.abs(self.window).max(axis=0, initial=0)
+
+    @property
+    def unit(self) -> np.ndarray:
+        """How far the ring reaches along each axis: 1 or 0."""
+        return np.minimum(self.radii, 1)
+
+
+class Lattice:
+    """A block as one padded row, in which each neighbour lies at a fixed distance.
+
+    Kernels then need no bounds checks and no loop per axis, and they vectorise.
+    """
+
+    def __init__(self, valid: np.ndarray, radii: np.ndarray) -> None:
+        self._present = valid
+        sides = list(zip(valid.shape, radii, strict=True))
+        self._shape = tuple(size + 2 * pad for size, pad in sides)
+        self._core = (..., *(slice(pad, pad + size) for size, pad in sides))
+        self._strides = np.array([math.prod(self._shape[axis + 1 :]) for axis in range(3)])
+        self.valid = self.pack(valid)  # 1 or 0
+        self.axes = self._strides[radii > 0]  # the step along each axis that has neighbours
+
+    @classmethod
+    def around(cls, planes: np.ndarray, radii: np.ndarray) -> "Lattice":
+        return cls(~np.isnan(planes[0]), radii)
+
+    def steps(self, offsets: np.ndarray) -> np.ndarray:
+        """(n, 3) offsets as distances along a row."""
+        return offsets @ self._strides
+
+    def pack(self, values: np.ndarray, absent: float = 0) -> np.ndarray:
+        """(..., Z, Y, X) values as float32 rows."""
+        rows = np.full((*values.shape[:-3], *self._shape), absent, np.float32)
+        np.copyto(rows[self._core], values, where=self._present)
+        return rows.reshape(*values.shape[:-3], -1)
+
+    def unpack(self, rows: np.ndarray) -> np.ndarray:
+        """A (..., Z, Y, X) view of rows."""
+        return rows.reshape(*rows.shape[:-1], *self._shape)[self._core]
+
+    def planes(self, rows: np.ndarray) -> np.ndarray:
+        """Rows as planes."""
+        return np.where(self._present, self.unpack(rows), np.float32(np.nan))
+
+
+def stacked(pieces: Sequence[np.ndarray], fill: float) -> np.ndarray:
+    """(..., Z, Y, X) pieces laid out along Y, far enough apart that none is another's neighbour."""
+    if len(pieces) == 1:
+        return pieces[0]
+    *leading, _, width = np.max([piece.shape for piece in pieces], axis=0)
+    tops = np.cumsum([0, *(piece.shape[-2] + REACH for piece in pieces)])
+    whole = np.full((*leading, tops[-1] - REACH, width), fill, pieces[0].dtype)
+    for top, piece in zip(tops, pieces, strict=False):
+        depth, height, across = piece.shape[-3:]
+        whole[..., :depth, top : top + height, :across] = piece
+    return whole
