@@ -1,12 +1,10 @@
 """The 100 validation photographs of BSDS500 (Arbelaez, Maire, Fowlkes and Malik, 2011)."""
 
-from pathlib import Path
-
 import numpy as np
 from PIL import Image
-from scipy.io import loadmat
 
 from benchmarks.harness import data_folder
+from swarmseg.metrics.berkeley import read_truths
 
 
 def names() -> list[str]:
@@ -29,15 +27,10 @@ def photograph(name: str) -> np.ndarray:
 
 def regions(name: str) -> list[np.ndarray]:
     """Each annotator's regions, numbered from 1."""
-    return read_truth(data_folder() / "bsds" / "truth" / f"{name}.mat", "Segmentation")
+    return read_truths(data_folder() / "bsds" / "truth" / f"{name}.mat", "Segmentation")
 
 
 def boundaries(name: str) -> list[np.ndarray]:
     """Each annotator's boundaries, as bool."""
-    drawn = read_truth(data_folder() / "bsds" / "truth" / f"{name}.mat", "Boundaries")
+    drawn = read_truths(data_folder() / "bsds" / "truth" / f"{name}.mat", "Boundaries")
     return [lines.astype(bool) for lines in drawn]
-
-
-def read_truth(path: Path, field: str) -> list[np.ndarray]:
-    """One field, Segmentation or Boundaries, for each annotator in a truth file."""
-    return [np.ascontiguousarray(one[field][0, 0]) for one in loadmat(path)["groundTruth"][0]]

@@ -1,0 +1,141 @@
+"""Turns the user's options and a survey of the image into the numbers that each tile works with."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.errors import UsageError, check_integer, check_number
+from swarmseg.image import Image
+from swarmseg.regions.cues import REACHES
+from swarmseg.regions.graph import Graph
+from swarmseg.regions.merging import Scene, merge
+from swarmseg.regions.pieces import absorb
+from swarmseg.regions.space import PHOTOGRAPH_PIXELS, Space
+from swarmseg.regions.tiles import Tiling, long_axes
+
+# Each of these three is by whether the image is a volume.
+_CLASSIC_RADIUS = {False: 8.0, True: 3.0}
+_MERGING_RADIUS = {False: 4.0, True: 2.0}  # finer: merging repairs a cut, but never a leak
+_LARGEST_RADIUS = {False: 64, True: 12}
+_COLOR_RADIUS = 7.0  # in working units
+_NOISE_RADII = 2.5
+_MIN_SIZE = 20
+_DEFAULT_LIMIT = 0.0  # the cost at which merging stops when `scale` is 1
+_EARLY_MARGIN = 1.0  # how far under that a merge must be, to be made before all tiles are seen
+_EARLY_TILES = 8  # an image of no more tiles is merged in one go
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `find_regions`."""
+
+    n_regions: int | None = None
+    scale: float | None = None
+    min_size: int | None = None
+    merge: bool = True
+    spatial_radius: float | None = None
+    color_radius: float | None = None
+    max_iter: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("n_regions", 1, math.inf),
+            ("min_size", 0, math.inf),
+            ("max_iter", 1, 100),
+        ):
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name), low, high)
+        for name in ("scale", "color_radius"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), 0, above=True)
+        if self.spatial_radius is not None:
+            check_number("spatial_radius", self.spatial_radius, 1, _LARGEST_RADIUS[False])
+        if self.n_regions is not None and self.scale is not None:
+            raise UsageError("give n_regions or scale, not both")
+        if not self.merge and (self.n_regions is not None or self.scale is not None):
+            raise UsageError("n_regions and scale need merging, which the classic result omits")
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: Options
+    space: Space
+    scene: Scene | None  # None for the classic result, which measures no cues
+    tiling: Tiling
+    radii: tuple[float, ...]  # along Z, Y and X
+    color_radius: float  # in working units
+    max_iter: int
+    link_distance: float
+    piece_size: int
+    min_size: int
+    plane_axes: tuple[int, ...]  # the two of Z, Y and X in which texture is measured
+    reaches: np.ndarray
+
+    @property
+    def limit(self) -> float:
+        return _DEFAULT_LIMIT + math.log(self.options.scale or 1)
+
+    def merge_early(
+        self, graph: Graph, frozen: np.ndarray, share: float | None = None
+    ) -> np.ndarray | None:
+        """Make the safe merges in `share` of a large image (default: one tile), to save memory."""
+        if self.scene is None or self.tiling.count <= _EARLY_TILES:
+            return None
+        wanted = 4 * (self.options.n_regions or 0) * (share or 1 / self.tiling.count)
+        count = min(len(graph), int(frozen.sum()) + math.ceil(wanted))
+        limit = min(self.limit, _DEFAULT_LIMIT - _EARLY_MARGIN)
+        return merge(graph, self.scene, limit, count, frozen=frozen)
+
+    def merge_finally(self, graph: Graph) -> np.ndarray:
+        """The region of each node of the whole image's graph."""
+        if self.scene is None:
+            return absorb(graph.moments, graph.ends, self.min_size)
+        if count := self.options.n_regions:  # The floor comes first, so that the count is exact.
+            owner = merge(graph, self.scene, under=self.min_size)
+            return merge(graph.contracted(owner), self.scene, count=min(count, len(graph)))[owner]
+        owner = merge(graph, self.scene, self.limit)
+        return merge(graph.contracted(owner), self.scene, under=self.min_size)[owner]
+
+
+def make_plan(image: Image, space: Space, options: Options) -> Plan:
+    shape, pixels = image.grid_shape[1:], math.prod(image.grid_shape[1:])
+    volume = len(long_axes(image)) == 3
+    usual_radius = (_MERGING_RADIUS if options.merge else _CLASSIC_RADIUS)[volume]
+    radius = options.spatial_radius or usual_radius
+    if radius > _LARGEST_RADIUS[volume]:
+        raise UsageError(f"spatial_radius must be at most {_LARGEST_RADIUS[volume]} in a volume")
+    radii = tuple(radius / side for side in image.spacing)
+    color_radius = max(_COLOR_RADIUS, _NOISE_RADII * space.noise)
+    if options.color_radius is not None:
+        color_radius = space.radius(options.color_radius)
+    max_iter = options.max_iter or (3 if options.merge else 5)
+
+    piece_size = min_size = min(_MIN_SIZE * space.zoom, 1 + pixels // 100)
+    if options.min_size is not None:
+        min_size = min(options.min_size, image.n_pixels)
+    if options.n_regions:  # There must be pieces enough to merge.
+        piece_size = min(piece_size, 1 + image.n_pixels // (8 * options.n_regions))
+        min_size = piece_size if options.min_size is None else min_size
+
+    reaches = np.outer(REACHES[volume], space.zoom / np.array(image.spacing)).round().astype(int)
+    depths = np.maximum(2 * reaches[-1] + 2, np.ceil(np.multiply(radii, 3 if volume else 6)))
+    halo = [int(depth) if size > 1 else 0 for depth, size in zip(depths, shape, strict=True)]
+    unit = (
+        space.zoom if volume or pixels > PHOTOGRAPH_PIXELS else (pixels / PHOTOGRAPH_PIXELS) ** 0.25
+    )
+    scene = Scene(3 if volume else 2, unit, space.noise, space.colourful)
+    return Plan(
+        options,
+        space,
+        scene if options.merge else None,
+        Tiling.of(image, halo),
+        radii,
+        color_radius,
+        max_iter,
+        link_distance=color_radius / (20 if options.merge else 2),
+        piece_size=min(piece_size, min_size),
+        min_size=min_size,
+        plane_axes=(1, 2) if volume else tuple(np.argsort(shape, kind="stable")[1:].tolist()),
+        reaches=reaches,
+    )
