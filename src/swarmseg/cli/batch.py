@@ -18,7 +18,8 @@ from swarmseg.cli.options import parse_bands
 from swarmseg.cli.sources import Source, distinct_names, find_sources, located, with_masks
 from swarmseg.errors import InputError, UsageError, check_choice
 from swarmseg.image import Image
-from swarmseg.io import check_writable, default_output, read_image, split_name
+from swarmseg.io import check_writable, default_output, read_image
+from swarmseg.io.formats import split_name
 
 Outcome = TypeVar("Outcome")
 
@@ -123,8 +124,7 @@ class Batch:
         if given is None:
             targets = _beside_inputs(self.sources, product.tag)
         elif _names_a_file(given) and not self.several:
-            self._guard.claim(given, product.option)
-            return [_Target(given.parent, given.stem, given.suffix)]
+            targets = [_Target(given.parent, given.stem, given.suffix)]
         else:
             if _names_a_file(given) and (split_name(given)[1] or product.kind == "preview"):
                 if product is self._products[0]:
@@ -139,14 +139,17 @@ class Batch:
         undecided = defaultdict(set)
         for target, source in zip(targets, self.sources, strict=True):
             if target.suffix:
-                self._guard.claim(target.folder / (target.stem + target.suffix), product.option)
-            elif source.path.exists() or len(source.files) > 1:
+                path = target.folder / (target.stem + target.suffix)
+                self._guard.claim(path, product.option)
+                if product.kind != "preview":
+                    check_writable(path, kind=product.kind)
+            elif source.files and os.path.lexists(source.files[0]):
                 undecided[target.folder].add(target.stem)
         for folder, stems in undecided.items():
             check_folder(folder)
             # The format is not known yet, so an earlier result in any format stops the batch now.
             for path in sorted(folder.iterdir()) if self.several and folder.exists() else ():
-                stem, suffix = split_name(path)
+                stem, suffix, _ = split_name(path)
                 if suffix and stem in stems:
                     self._guard.check(path)
 
@@ -170,13 +173,11 @@ class Batch:
                 self._targets[product.tag][index] = _Target(target.folder, target.stem, suffix)
             if product.kind != "preview":
                 check_writable(path, image, product.kind, product.top)
-        for path in paths.values():
-            path.parent.mkdir(parents=True, exist_ok=True)
         return Job(str(source.path), image, paths)
 
     def _fail(self, source: Source, failure: Exception) -> None:
-        stops_all = isinstance(failure, UsageError) or getattr(failure, "errno", 0) in _DISK_FULL
-        if stops_all or os.environ.get("SWARMSEG_DEBUG"):
+        disk_full = any(getattr(e, "errno", 0) in _DISK_FULL for e in (failure, failure.__cause__))
+        if disk_full or isinstance(failure, UsageError) or os.environ.get("SWARMSEG_DEBUG"):
             raise failure
         name, reason = str(source.path), console.explain(failure)
         message = reason if name in reason else f"{name}: {reason}"
@@ -206,4 +207,5 @@ def _beside_inputs(sources: Sequence[Source], tag: str) -> list[_Target]:
 
 
 def _own_suffix(source: Source, image: Image, product: Product) -> str:
-    return split_name(default_output(located(source.files[0]), image, product.tag))[1]
+    suffix = split_name(default_output(located(source.files[0]), image))[1]
+    return ".tif" if product.kind == "values" and suffix.lower() == ".png" else suffix

@@ -33,13 +33,17 @@ def error(text: str) -> None:
     note(f"Error: {' '.join(text.splitlines())}")
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Print aligned columns to standard output. Numbers are formatted, and set to the right."""
+def table(header: Sequence[str], rows: Sequence[Sequence[object]], decimals: int = 0) -> None:
+    """Print aligned columns to standard output, with numbers set to the right.
+
+    Fractions get `decimals` places, or by default five significant figures.
+    """
     from rich.cells import cell_len
 
     columns = []
     for title, *values in zip(header, *rows, strict=True):
-        cells = [printable(v) if isinstance(v, str) else number(v) for v in (title, *values)]
+        fixed = [f"{v:.{decimals}f}" if decimals and isinstance(v, float) else v for v in values]
+        cells = [printable(v) if isinstance(v, str) else number(v) for v in (title, *fixed)]
         width = max(map(cell_len, cells))
         text = all(isinstance(value, str) and not value.endswith("%") for value in values)
         gaps = [" " * (width - cell_len(cell)) for cell in cells]

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
+from swarmseg.io.atomic import atomic_path
 from swarmseg.report.views import Plane
 
 PANEL_INCHES = 4.2
@@ -69,8 +70,6 @@ def figure_bytes(figure: Figure, format: str = "png") -> bytes:
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Write a figure whole or not at all, in the format that the name's extension gives."""
-    from swarmseg.io.atomic import atomic_path
-
     content = figure_bytes(figure, path.suffix[1:].lower())
     with atomic_path(path) as temporary:
         temporary.write_bytes(content)
