@@ -1,0 +1,154 @@
+"""PNG, JPEG, BMP and WebP in, as a viewer shows them; PNG out."""
+
+import struct
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Pillow
+
+from swarmseg.geometry import Geometry
+from swarmseg.io.display import ORIENTATION_TAG, colour_table, turned_note, upright
+from swarmseg.io.faults import DEFLATE_RATIO, Unusable, check_length, check_memory
+from swarmseg.io.geotiff import has_sidecar, read_georeference
+from swarmseg.io.output import Output, numbers
+from swarmseg.io.source import Source, cropped
+from swarmseg.io.streaming import pieces
+
+_JPEG_PIXELS_PER_BYTE = 512  # a block of 8 x 8 takes at least one bit
+_PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
+_CHANNELS = {"1": 1, "L": 1, "P": 1, "RGBA": 4}  # by Pillow's mode; any other becomes RGB
+
+
+@dataclass(frozen=True, eq=False)
+class _Decoder:
+    path: Path
+    orientation: int
+    table: np.ndarray | None = None  # what each palette index stands for
+    divisor: int = 1  # undoes the stretch of 1, 2 and 4 bits to 8
+    reduction: int = 1  # of a JPEG's sides
+
+    def __call__(self) -> np.ndarray:
+        with _open(self.path) as picture:
+            if self.reduction > 1:
+                width, height = picture.size
+                picture.draft(None, (width // self.reduction, height // self.reduction))
+            if picture.format == "PNG" and picture.mode != "P":
+                import imagecodecs  # Pillow keeps only 8 of a colour PNG's 16 bits.
+
+                pixels = imagecodecs.png_decode(self.path.read_bytes())
+            elif picture.mode in ("L", "P", "RGB", "RGBA"):
+                pixels = np.array(picture)
+            else:
+                pixels = np.array(picture.convert("L" if picture.mode == "1" else "RGB"))
+        if self.divisor > 1:
+            pixels //= self.divisor
+        pixels = upright(pixels, self.orientation)
+        return pixels if self.table is None else self.table[pixels]
+
+
+def open_source(path: Path, as_labels: bool) -> Source:
+    with _open(path) as picture:
+        width, height = picture.size
+        channels, bits = _CHANNELS.get(picture.mode, 3), 8
+        if picture.format == "PNG":
+            channels, bits = _png_layout(path, picture)
+        elif picture.format != "WEBP":
+            check_length(path, width * height / _JPEG_PIXELS_PER_BYTE)
+        # Pillow's own PNG method decodes the pixels, in case EXIF data follows them.
+        orientation = Pillow.Image.getexif(picture).get(ORIENTATION_TAG)
+        orientation = orientation if orientation in range(1, 9) else 1
+        decode = _Decoder(path.absolute(), orientation)
+        notes = turned_note(orientation)
+        if picture.mode == "P" and not as_labels:
+            check_memory(5 * width * height, f"{path}: reading it")
+            decode = replace(decode, table=_table(picture))
+            channels = 1 if decode.table is None else decode.table[0].size
+        elif picture.mode != "P" and as_labels and bits < 8:
+            decode = replace(decode, divisor=255 // (2**bits - 1))
+        if picture.format in ("PNG", "WEBP") and getattr(picture, "n_frames", 1) > 1:
+            notes += ("Read only the first frame of an animation.",)
+        geometry = Geometry(kind="picture")
+        if orientation == 1 and has_sidecar(path):
+            geometry = read_georeference(path, str(picture.format)).geometry or geometry
+        reducible = picture.format == "JPEG" and not geometry.georeferenced
+    shape = (width, height) if orientation >= 5 else (height, width)
+    return Source(
+        path,
+        (*shape, channels) if channels > 1 else shape,
+        np.dtype(np.uint16 if bits == 16 else np.uint8),
+        "YXC" if channels > 1 else "YX",
+        partial(cropped, decode),
+        geometry=geometry,
+        rgb=channels >= 3,
+        alpha=(channels - 1,) if channels in (2, 4) else (),
+        notes=notes,
+        reduced=partial(_reduced, decode) if reducible else None,
+    )
+
+
+def write(path: Path, output: Output) -> None:
+    array = numbers(output.arranged("YX"), true=255)
+    labels = np.empty(array.shape, array.dtype)
+    for window, values in pieces(array):
+        labels[window] = values
+    picture = Pillow.fromarray(labels)
+    if output.array.dtype == np.uint8 and (colours := output.colours(256)) is not None:
+        picture.putpalette(colours.tobytes())
+    picture.save(path, "PNG", compress_level=1)
+
+
+def _reduced(decode: _Decoder, source: Source, shortest: int) -> Source:
+    factor = next((n for n in (8, 4, 2) if min(source.shape[:2]) // n >= max(shortest, 8)), 1)
+    shape = (*(-(-side // factor) for side in source.shape[:2]), *source.shape[2:])
+    return replace(source, shape=shape, read=partial(cropped, replace(decode, reduction=factor)))
+
+
+def _open(path: Path) -> Pillow.Image:
+    """Through the format's own class: `Pillow.open` refuses pictures of a size that users have."""
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == b"\x89PNG":
+        from PIL.PngImagePlugin import PngImageFile
+
+        return PngImageFile(path)
+    if start == b"RIFF":
+        from PIL.WebPImagePlugin import WebPImageFile
+
+        return WebPImageFile(path)
+    if start.startswith(b"BM"):
+        from PIL.BmpImagePlugin import BmpImageFile
+
+        return BmpImageFile(path)
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    return JpegImageFile(path)
+
+
+def _png_layout(path: Path, picture: Pillow.Image) -> tuple[int, int]:
+    """Channels, counting a transparent colour as alpha, and bits. Checks that the file is whole."""
+    with path.open("rb") as file:
+        bits, colour_type = file.read(26)[24:]
+        file.seek(8)
+        name = b""
+        while name != b"IEND":
+            if len(head := file.read(8)) < 8:
+                raise Unusable("it is cut off")
+            length, name = struct.unpack(">I4s", head)
+            file.seek(length + 4, 1)
+    channels = _PNG_CHANNELS[colour_type]
+    check_length(path, picture.width * picture.height * channels * bits / 8 / DEFLATE_RATIO)
+    return channels + (colour_type in (0, 2) and "transparency" in picture.info), bits
+
+
+def _table(picture: Pillow.Image) -> np.ndarray | None:
+    picture.apply_transparency()
+    palette = np.array(picture.getpalette("RGBA"), np.uint8).reshape(-1, 4)
+    opacity = np.pad(palette[:, 3], (0, 256 - len(palette)), constant_values=255)
+    table = colour_table(palette[:, :3], np.flatnonzero(picture.histogram()))
+    if not opacity.all():
+        return np.column_stack(
+            [np.arange(256, dtype=np.uint8) if table is None else table, opacity]
+        )
+    return None if table is None else table.squeeze()
