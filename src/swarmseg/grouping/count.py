@@ -1,0 +1,51 @@
+"""How many groups a collection has."""
+
+import numpy as np
+
+from swarmseg.cluster.fit import Levels, Strategy, fit_centers
+from swarmseg.cluster.objective import Objective, nearest
+from swarmseg.cluster.samples import Samples
+from swarmseg.progress import track
+
+_SAMPLE = 1200
+_SAMPLE_PER_GROUP = 10
+_EVALS_PER_GROUP = 30
+_EVERY_COUNT_UP_TO = 30
+_CLEARLY_BETTER = 1.25
+
+
+def choose_count(points: np.ndarray, most: int, rng: np.random.Generator) -> int:
+    """The count whose k-means groups have the best silhouette.
+
+    It is 1 unless that clearly beats the silhouette of one Gaussian cloud of the same shape.
+    """
+    if len(points) > (limit := max(_SAMPLE, _SAMPLE_PER_GROUP * most)):
+        points = points[rng.choice(len(points), limit, replace=False)]
+    counts = _counts(min(most, len(points) // 2))
+    if not counts:
+        return 1
+    scores = _silhouettes(points, counts, rng)
+    best = counts[int(np.argmax(scores))]
+    spreads = np.linalg.svd(points - points.mean(0), compute_uv=False)
+    cloud = rng.normal(size=(len(points), len(spreads))) * spreads
+    return best if max(scores) > _CLEARLY_BETTER * _silhouettes(cloud, [best], rng)[0] else 1
+
+
+def _counts(most: int) -> list[int]:
+    counts = list(range(2, min(most, _EVERY_COUNT_UP_TO) + 1))
+    while counts and counts[-1] < most:
+        counts.append(min(counts[-1] * 11 // 10, most))
+    return counts
+
+
+def _silhouettes(points: np.ndarray, counts: list[int], rng: np.random.Generator) -> list[float]:
+    from sklearn.metrics import pairwise_distances, silhouette_score
+
+    levels, distances = Levels(Samples.of(points.T)), pairwise_distances(points)
+    scores = []
+    for count in track(counts, "Choosing the count", len(counts)):
+        strategy = Strategy(max_evals=_EVALS_PER_GROUP * count)
+        centers = fit_centers(levels, count, Objective(), strategy, rng).centers
+        labels = nearest(levels.samples.rows, centers)[0]
+        scores.append(float(silhouette_score(distances, labels, metric="precomputed")))
+    return scores
