@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swarmseg.jit import helper, kernel
+from swarmseg.jit import exact_kernel, helper, kernel
 
 _STRIP = 256  # pixels whose windows are sorted side by side
 
@@ -114,20 +114,42 @@ def medians(values: np.ndarray, valid: np.ndarray, ring: np.ndarray, out: np.nda
             target[i] = middle[i] if present[i] > 0 else np.float32(0)
 
 
-@kernel
-def count_alike(
-    values: np.ndarray, valid: np.ndarray, ring: np.ndarray, tolerance: float, out: np.ndarray
+@helper
+def _support(
+    value: float, current: np.ndarray, at: int, ring: np.ndarray, weights: np.ndarray
+) -> float:
+    total = 0.0
+    for j in range(len(ring)):
+        total += weights[j] * (abs(current[np.uint64(at + ring[j])] - value) <= 1)
+    return total
+
+
+@exact_kernel
+def mend(
+    values: np.ndarray,
+    suspects: np.ndarray,
+    current: np.ndarray,
+    ring: np.ndarray,
+    weights: np.ndarray,
+    odds: float,
+    sources: np.ndarray,
 ) -> None:
-    """Add to `out` how many valid neighbours of each pixel are within `tolerance` of it."""
-    limit = np.float32(tolerance)
-    alike = np.empty(len(values), np.float32)
-    for offset in ring:
-        if offset > 0:
-            there = values[offset:]
-            for i in range(len(there)):
-                alike[i] = abs(values[i] - there[i]) <= limit
-            _add_weighted(out, alike, valid[offset:], len(there))
-            _add_weighted(out[offset:], alike, valid, len(there))
+    """For each of the `suspects`, the pixel of `current` whose value it should take, or else -1.
+
+    A value's support is the weight of the neighbours within 1 of it; `weights` sum to 1, and absent
+    pixels are NaN. A suspect keeps its value unless a neighbour's has `odds` times the support.
+    """
+    for n in range(len(suspects)):
+        at, sources[n] = suspects[n], -1
+        best = odds * _support(values[at], current, at, ring, weights)
+        for offset in ring:
+            if best >= 1:
+                break
+            support = _support(current[at + offset], current, at, ring, weights)
+            if support > best:
+                sources[n], best = at + offset, support
+                if support > 0.5:
+                    break
 
 
 @kernel

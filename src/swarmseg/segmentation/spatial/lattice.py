@@ -37,6 +37,12 @@ class Neighbourhood:
         return np.abs(self.window).max(axis=0, initial=0)
 
     @property
+    def ring_weights(self) -> np.ndarray:
+        """Each touching neighbour's share of a vote."""
+        weights = self.ring_distances**-2.0
+        return weights / weights.sum()
+
+    @property
     def unit(self) -> np.ndarray:
         """How far the ring reaches along each axis: 1 or 0."""
         return np.minimum(self.radii, 1)
@@ -65,9 +71,9 @@ class Lattice:
         """(n, 3) offsets as distances along a row."""
         return offsets @ self._strides
 
-    def pack(self, values: np.ndarray, absent: float = 0) -> np.ndarray:
-        """(..., Z, Y, X) values as float32 rows."""
-        rows = np.full((*values.shape[:-3], *self._shape), absent, np.float32)
+    def pack(self, values: np.ndarray, absent: float = 0, dtype: type = np.float32) -> np.ndarray:
+        """(..., Z, Y, X) values as rows."""
+        rows: np.ndarray = np.full((*values.shape[:-3], *self._shape), absent, dtype)
         np.copyto(rows[self._core], values, where=self._present)
         return rows.reshape(*values.shape[:-3], -1)
 

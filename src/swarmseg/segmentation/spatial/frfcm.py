@@ -1,0 +1,43 @@
+"""The two filters of fast and robust fuzzy c-means (Lei et al., 2018): on values, then memberships."""
+
+import numpy as np
+
+from swarmseg.cluster.objective import Objective
+from swarmseg.segmentation.spatial.filter_kernels import dilate_under, medians
+from swarmseg.segmentation.spatial.lattice import Lattice, Neighbourhood
+
+# A full reconstruction can carry a value across the image; a bounded one can run in blocks.
+RECONSTRUCTION_STEPS = 6
+
+
+def frfcm_halo(neighbourhood: Neighbourhood) -> np.ndarray:
+    return (2 * (RECONSTRUCTION_STEPS + 1) + 1) * neighbourhood.unit
+
+
+def reconstructed(planes: np.ndarray, neighbourhood: Neighbourhood) -> np.ndarray:
+    """Each channel after an opening and then a closing by reconstruction."""
+    lattice = Lattice.around(planes, neighbourhood.unit)
+    present = lattice.valid > 0
+    ceiling = np.where(present, np.inf, -np.inf).astype(np.float32)
+
+    def opened(row: np.ndarray) -> np.ndarray:
+        marker = np.minimum(-row, ceiling)
+        dilate_under(marker, ceiling, lattice.axes, 1)
+        marker = np.minimum(-marker, ceiling)
+        dilate_under(marker, np.minimum(row, ceiling), lattice.axes, RECONSTRUCTION_STEPS)
+        return marker
+
+    return lattice.planes(np.array([-opened(-opened(row)) for row in lattice.pack(planes)]))
+
+
+def median_memberships(
+    planes: np.ndarray, centers: np.ndarray, m: float, neighbourhood: Neighbourhood
+) -> np.ndarray:
+    """(k, Z, Y, X) memberships, each plane filtered by its local median; 0 at NaN."""
+    lattice = Lattice.around(planes, neighbourhood.unit)
+    own = Objective(m).memberships(lattice.pack(planes), centers).T.copy()
+    filtered = np.zeros_like(own)
+    for plane, out in zip(own, filtered, strict=True):
+        medians(plane, lattice.valid, lattice.steps(neighbourhood.ring), out)
+    filtered += np.float32(1e-12) * own  # Where classes meet, every median may be 0.
+    return lattice.unpack(filtered * (lattice.valid / filtered.sum(axis=0)))

@@ -1,0 +1,175 @@
+"""Kernels that weigh a pixel's class against its neighbours'. Classes count from 0, and -1 is none."""
+
+import math
+
+import numpy as np
+
+from swarmseg.jit import exact_kernel, helper, kernel
+
+_FLAT = 0.25  # of the steepest step so far: where a ramp ends
+
+
+@helper
+def _squared_distance(rows: np.ndarray, at: int, centers: np.ndarray, label: int) -> float:
+    total = 0.0
+    for channel in range(len(rows)):
+        total += (rows[channel, at] - centers[label, channel]) ** 2
+    return total
+
+
+@kernel
+def relax(
+    rows: np.ndarray,
+    centers: np.ndarray,
+    precision: float,
+    nearest: np.ndarray,
+    ring: np.ndarray,
+    pulls: np.ndarray,
+    labels: np.ndarray,
+    margins: np.ndarray,
+    new_labels: np.ndarray,
+    new_margins: np.ndarray,
+) -> None:
+    """One mean-field step of a Potts model, in memory that does not grow with the class count.
+
+    Each neighbour votes for its own class, by its pull times its margin: how much likelier that
+    class is than the next. A class scores its votes less `precision` times the squared distance to
+    its centre. Only the `nearest` class and those voted for can win.
+    """
+    votes = np.zeros(len(centers))
+    standing = np.empty(len(ring) + 1, np.int32)
+    for i in range(len(labels)):
+        own = nearest[i]
+        new_labels[i], new_margins[i] = own, 1
+        if own < 0:
+            continue
+        contested = False
+        for offset in ring:
+            other = labels[np.uint64(i + offset)]
+            contested |= (other != own) & (other >= 0)
+        if not contested:
+            continue
+        standing[0], votes[own], count = own, 1e-12, 1
+        for j in range(len(ring)):
+            at = np.uint64(i + ring[j])
+            other = labels[at]
+            if other >= 0:
+                standing[count] = other
+                count += votes[np.uint32(other)] == 0
+                votes[np.uint32(other)] += pulls[j] * margins[at] + 1e-12
+        best, second = -np.inf, -np.inf
+        for j in range(count):
+            label = standing[j]
+            score = votes[label] - precision * _squared_distance(rows, i, centers, label)
+            votes[label] = 0
+            if score > best:
+                new_labels[i], best, second = label, score, best
+            else:
+                second = max(second, score)
+        new_margins[i] = math.tanh((best - second) / 2)
+
+
+@helper
+def _rise(rows: np.ndarray, start: int, stop: int, direction: np.ndarray) -> float:
+    total = 0.0
+    for channel in range(len(rows)):
+        total += (rows[channel, stop] - rows[channel, start]) * direction[channel]
+    return total
+
+
+@helper
+def _ramp_end(
+    rows: np.ndarray, labels: np.ndarray, at: int, step: int, direction: np.ndarray, reach: int
+) -> int:
+    """Walk from `at` for as long as values climb along `direction`, which spans two steps."""
+    steepest = 0.0
+    for channel in range(len(rows)):
+        steepest += direction[channel] ** 2 / 2
+    for _ in range(reach):
+        rise = _rise(rows, at, at + step, direction)
+        if labels[at + step] < 0 or rise <= _FLAT * steepest:
+            break
+        at, steepest = at + step, max(steepest, rise)
+    return at
+
+
+@kernel
+def find_rims(
+    rows: np.ndarray,
+    labels: np.ndarray,
+    ring: np.ndarray,
+    distances: np.ndarray,
+    reach: int,
+    sources: np.ndarray,
+) -> None:
+    """For each pixel on a ramp between two other classes, set `sources` to the more similar end."""
+    direction = np.empty(len(rows))
+    for i in range(len(labels)):
+        if labels[i] < 0:
+            continue
+        step, steepest = 0, 0.0
+        for j in range(len(ring)):
+            ahead, behind = np.uint64(i + ring[j]), np.uint64(i - ring[j])
+            if ring[j] > 0 and labels[ahead] >= 0 and labels[behind] >= 0:
+                slope = 0.0
+                for channel in range(len(rows)):
+                    slope += ((rows[channel, ahead] - rows[channel, behind]) / distances[j]) ** 2
+                if slope > steepest:
+                    step, steepest = ring[j], slope
+        if step == 0:
+            continue
+        for channel in range(len(rows)):
+            direction[channel] = rows[channel, i + step] - rows[channel, i - step]
+        top = _ramp_end(rows, labels, i, step, direction, reach)
+        if labels[top] == labels[i]:
+            continue
+        for channel in range(len(rows)):
+            direction[channel] *= -1
+        foot = _ramp_end(rows, labels, i, -step, direction, reach)
+        if labels[foot] != labels[i] and labels[foot] != labels[top]:
+            lower = _rise(rows, i, foot, direction) < _rise(rows, top, i, direction)
+            sources[i] = foot if lower else top
+
+
+@exact_kernel
+def absorb(labels: np.ndarray, anchored: np.ndarray, axes: np.ndarray, limit: int, k: int) -> int:
+    """Give each patch of under `limit` pixels the class that most of its border meets.
+
+    A patch with an `anchored` pixel stays. Returns how many patches changed.
+    """
+    settled = np.zeros(len(labels), np.uint8)  # 1 in the patch being traced, 2 in one that stays
+    patch, border = (
+        np.empty(min(limit, len(labels)) + 2 * len(axes), np.int64),
+        np.zeros(k, np.int64),
+    )
+    changed = 0
+    for seed in range(len(labels)):
+        own = labels[seed]
+        if own < 0 or settled[seed]:
+            continue
+        patch[0], settled[seed] = seed, 1
+        size, traced, stays = 1, 0, False
+        while traced < size and not stays:
+            at = patch[traced]
+            traced += 1
+            for side in range(2 * len(axes)):
+                beside = at + axes[side >> 1] * (2 * (side & 1) - 1)
+                if labels[beside] == own:
+                    stays |= settled[beside] == 2
+                    if not settled[beside]:
+                        patch[size], settled[beside] = beside, 1
+                        size += 1
+            stays |= anchored[at] or size >= limit
+        winner, longest = own, 0
+        for tally in range(0 if stays else 2):  # Count the border, and then clear the counts.
+            for j in range(size):
+                for side in range(2 * len(axes)):
+                    other = labels[patch[j] + axes[side >> 1] * (2 * (side & 1) - 1)]
+                    if other >= 0 and other != own:
+                        border[other] = 0 if tally else border[other] + 1
+                        if border[other] > longest:
+                            winner, longest = other, border[other]
+        for j in range(size):
+            labels[patch[j]], settled[patch[j]] = winner, 2 * (winner == own)
+        changed += winner != own
+    return changed

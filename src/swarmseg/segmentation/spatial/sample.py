@@ -1,0 +1,164 @@
+"""The part of an image on which its noise, shading and classes are measured.
+
+It is chosen by position and content alone, so it is the same however the image is chunked.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.blocks import Block, collect
+from swarmseg.errors import InputError
+from swarmseg.image import Image
+from swarmseg.segmentation.spatial.lattice import REACH, stacked
+
+_MOST_PIXELS = 1 << 20
+_MOST_VALUES = 1 << 23  # pixels x channels
+_FEWEST_PIXELS = 1 << 12
+_TILES = 256
+_SMALLEST_TILE = 512
+_EXTREME_SHARE = 32  # one tile in so many is among the brightest, and as many among the darkest
+_SCAN_VALUES = 1 << 21
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiples of it are evenly spread, with no period
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Equal tiles, stacked along Y. A small image is one tile for each time point."""
+
+    pixels: np.ndarray  # (Z, Y, X, C), in the image's own type
+    valid: np.ndarray  # (Z, Y, X)
+    corners: np.ndarray  # (tiles, 3): where each tile starts in the image
+    tile_shape: tuple[int, ...]
+    bounds: np.ndarray  # (2, 3): the first and last coordinates of the image's valid pixels
+
+    def positions(self, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Where these pixels of the sample are in the image, as (n, 3)."""
+        tile, row = np.divmod(y, self.tile_shape[1] + REACH)
+        return self.corners[tile] + np.column_stack([z, row, x])
+
+
+def take_sample(image: Image, share: float = 1.0) -> Sample:
+    """The whole of a small image, or else tiles of it. `share` scales the allowance."""
+    budget = max(_FEWEST_PIXELS, int(share * min(_MOST_PIXELS, _MOST_VALUES // image.n_channels)))
+    if image.n_pixels <= budget:
+        valid = np.asarray(image.to_grid(image.valid))
+        bounds = _bounds(valid.any(axis=0))
+        if bounds is None:
+            raise _nothing_valid()
+        box = (slice(None), *(slice(first, last + 1) for first, last in bounds.T))
+        corners = np.tile(bounds[0], (len(valid), 1))
+        return _stack(np.asarray(image.grid)[box], valid[box], corners, bounds)
+    shape = _tile_shape(image.grid_shape[1:], max(_SMALLEST_TILE, budget // _TILES))
+    corners, bounds = _choose_tiles(image, shape, budget // math.prod(shape))
+    return _stack(*_gather(image, corners, shape), corners[:, 1:], bounds)
+
+
+def _nothing_valid() -> InputError:
+    return InputError("the image has no valid pixel: every one is masked, nodata or not finite")
+
+
+def _stack(tiles: np.ndarray, valid: np.ndarray, corners: np.ndarray, bounds: np.ndarray) -> Sample:
+    pixels = np.moveaxis(stacked(list(np.moveaxis(tiles, -1, 1)), 0), 0, -1)
+    return Sample(pixels, stacked(list(valid), False), corners, valid.shape[1:], bounds)
+
+
+def _bounds(valid: np.ndarray) -> np.ndarray | None:
+    hits = [np.flatnonzero(valid.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    return np.array([hit[[0, -1]] for hit in hits]).T if len(hits[0]) else None
+
+
+def _tile_shape(image_shape: tuple[int, ...], pixels: float) -> tuple[int, ...]:
+    """As near a cube of `pixels` as the image allows."""
+    sides = [1, 1, 1]
+    for done, axis in enumerate(np.argsort(image_shape, kind="stable")):
+        sides[axis] = min(image_shape[axis], int(pixels ** (1 / (3 - done)) + 1e-6))
+        pixels /= sides[axis]
+    return tuple(sides)
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """Tiles that hold a valid pixel, by number, with their extremes of brightness."""
+
+    numbers: np.ndarray
+    darkest: np.ndarray
+    brightest: np.ndarray
+    bounds: np.ndarray
+
+
+def _choose_tiles(
+    image: Image, shape: tuple[int, ...], count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(n, 4) corners of evenly spread tiles and of those with extremes, so no rare class is lost."""
+    sides = np.array([1, *shape])
+    counts = tuple(-(-np.array(image.grid_shape) // sides))
+    extremes = max(1, count // _EXTREME_SHARE)
+
+    def survey(block: Block) -> _Candidates | None:
+        valid = np.ones(block.pixels.shape[:3], bool) if block.valid is None else block.valid
+        if (bounds := _bounds(valid)) is None:
+            return None
+        darkest = block.pixels[..., 0].astype(np.float64)
+        for channel in range(1, image.n_channels):
+            darkest += np.where(valid, block.pixels[..., channel], 0)
+        darkest[~valid] = np.nan
+        brightest, indices = darkest, []
+        for axis in (2, 1, 0):
+            tile = (block.origin[axis + 1] + np.arange(valid.shape[axis])) // shape[axis]
+            index, starts = np.unique(tile, return_index=True)
+            darkest = np.fmin.reduceat(darkest, starts, axis)
+            brightest = np.fmax.reduceat(brightest, starts, axis)
+            indices.insert(0, index)
+        numbers = np.ravel_multi_index((block.origin[0], *np.ix_(*indices)), counts)
+        held = ~np.isnan(darkest)
+        return _Candidates(numbers[held], darkest[held], brightest[held], bounds + block.origin[1:])
+
+    def merge(parts: list[_Candidates | None]) -> _Candidates | None:
+        found = [part for part in parts if part is not None]
+        if not found:
+            return None
+        numbers, slots = np.unique(np.concatenate([c.numbers for c in found]), return_inverse=True)
+        darkest, brightest = np.full(len(numbers), np.inf), np.full(len(numbers), -np.inf)
+        np.minimum.at(darkest, slots, np.concatenate([c.darkest for c in found]))
+        np.maximum.at(brightest, slots, np.concatenate([c.brightest for c in found]))
+        lot = numbers.astype(np.uint64) * _GOLDEN
+        ends = [np.lexsort((lot, key))[:extremes] for key in (darkest, -brightest)]
+        kept = np.unique(np.concatenate([np.argsort(lot)[:count], *ends]))
+        edges = np.concatenate([c.bounds for c in found])
+        bounds = np.array([edges.min(axis=0), edges.max(axis=0)])
+        return _Candidates(numbers[kept], darkest[kept], brightest[kept], bounds)
+
+    chosen = merge(collect(survey, image, "Surveying", block_values=_SCAN_VALUES, merge=merge))
+    if chosen is None:
+        raise _nothing_valid()
+    return np.column_stack(np.unravel_index(chosen.numbers, counts)) * sides, chosen.bounds
+
+
+def _gather(
+    image: Image, corners: np.ndarray, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """(n, Z, Y, X, C) tiles and which of their pixels count."""
+
+    def cut(block: Block) -> list[tuple]:
+        origin = np.array(block.origin)
+        first = np.maximum(corners, origin)
+        last = np.minimum(corners + (1, *shape), origin + (1, *block.pixels.shape[:3]))  # noqa: RUF005
+        pieces = []
+        for tile in np.flatnonzero((first < last).all(axis=1)):
+            source, target = (
+                tuple(map(slice, first[tile] - start, last[tile] - start))[1:]
+                for start in (origin, corners[tile])
+            )
+            counted = True if block.valid is None else block.valid[source].copy()
+            pieces.append(((tile, *target), block.pixels[source].copy(), counted))
+        return pieces
+
+    tiles = np.zeros((len(corners), *shape, image.n_channels), image.pixels.dtype)
+    valid = np.zeros(tiles.shape[:-1], bool)
+    pieces = collect(cut, image, "Sampling", block_values=_SCAN_VALUES)
+    for target, pixels, counted in itertools.chain.from_iterable(pieces):
+        tiles[target], valid[target] = pixels, counted
+    return tiles, valid

@@ -1,0 +1,155 @@
+"""The smooth field by which an image's values have been multiplied.
+
+Shading smears each class over a range of brightness. The field is the exponential of a polynomial,
+chosen so that the corrected histogram is as sharp as it can be. That needs no class count.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from swarmseg.segmentation.spatial.denoise import denoised
+from swarmseg.segmentation.spatial.lattice import Lattice, Neighbourhood, stacked
+from swarmseg.segmentation.spatial.noise import choose_probes, measure_noise
+from swarmseg.segmentation.spatial.sample import Sample
+
+_POINTS = 20_000
+_POINTS_PER_TERM = 8
+_DEGREES = {0: 0, 1: 8, 2: 8, 3: 4}  # by the number of axes along which the image extends
+_PIXELS_PER_DEGREE = 4
+_STIFFNESS = 0.1  # the entropy that a term must save, per squared coefficient and squared degree
+_BANDWIDTH = 0.015  # of the histogram of log brightness
+_BINS_PER_BANDWIDTH = 4
+_TYPICAL_SPREAD = 0.05  # of a class's log brightness; it only scales the first step
+_CELLS = (24, 12, 6, 3)  # across the image, within which pairs of points are compared
+_MARGIN = 0.1  # how far the log field may run beyond its range on the fitted points
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """exp of a Legendre series over the `bounds` of the valid pixels, held within `limits`."""
+
+    coefficients: np.ndarray  # by degree along Z, Y and X
+    bounds: np.ndarray
+    limits: tuple[float, float]
+    gain: float = 1.0
+
+    def over(self, corner: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+        """The (Z, Y, X) field of a box."""
+        series = self.coefficients
+        for axis, (start, size) in enumerate(zip(corner, shape, strict=True)):
+            where = _scaled(start + np.arange(size), *self.bounds[:, axis])
+            series = np.tensordot(series, legvander(where, len(series) - 1), (0, 1))
+        return self.gain * np.exp(np.clip(series, *self.limits))
+
+    def on(self, sample: Sample) -> np.ndarray:
+        return stacked([self.over(corner, sample.tile_shape) for corner in sample.corners], 1)
+
+
+def fit_field(sample: Sample, neighbourhood: Neighbourhood) -> Field:
+    """The field, with a mean of 1 over the sample. It is flat if too little is brighter than 0."""
+    logs, positions = _log_brightness(sample, neighbourhood)
+    terms = _terms(sample.bounds)
+    if not len(terms) or len(logs) < _POINTS_PER_TERM * len(terms):
+        return Field(np.zeros((1, 1, 1)), sample.bounds, (0.0, 0.0))
+    where = _scaled(positions, *sample.bounds)
+    basis = np.prod([legvander(where[:, a], terms.max())[:, terms[:, a]] for a in range(3)], axis=0)
+    penalty = _STIFFNESS * terms.sum(axis=1) ** 2.0
+    # A flat start suits fine structure; strong shading of broad patches needs the other.
+    starts = np.zeros(len(terms)), _from_pairs(logs, basis, where, penalty)
+    _, weights = min((_sharpen(logs, basis, penalty, s) for s in starts), key=lambda end: end[0])
+    coefficients = np.zeros(terms.max(axis=0) + 1)
+    coefficients[*terms.T] = weights
+    seen = basis @ weights
+    field = Field(coefficients, sample.bounds, (seen.min() - _MARGIN, seen.max() + _MARGIN))
+    return replace(field, gain=1 / field.on(sample)[sample.valid].mean())
+
+
+def _scaled(positions: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    return np.clip((2 * positions - first - last) / np.maximum(last - first, 1), -1, 1)
+
+
+def _terms(bounds: np.ndarray) -> np.ndarray:
+    """(n, 3) degrees of each term but the constant."""
+    most = (bounds[1] - bounds[0] + 1) // _PIXELS_PER_DEGREE
+    degree = _DEGREES[np.count_nonzero(most)]
+    terms = np.array(list(itertools.product(*(range(min(m, degree) + 1) for m in most))))
+    return terms[terms.sum(axis=1) <= degree][1:]
+
+
+def _log_brightness(sample: Sample, neighbourhood: Neighbourhood) -> tuple[np.ndarray, np.ndarray]:
+    """Denoised log brightness at points that stand clear of the noise, and their positions."""
+    brightness = np.where(sample.valid[..., None], sample.pixels, 0).sum(axis=-1, dtype=np.float64)
+    lit = brightness[brightness > 0]
+    if not len(lit):
+        return lit, np.empty((0, 3))
+    brightness = np.clip(brightness / np.quantile(lit, 0.9), -1e3, 1e3)
+    planes = np.where(sample.valid, brightness, np.nan).astype(np.float32)[None]
+    noise = measure_noise(planes, neighbourhood).fine
+    lattice = Lattice(sample.valid, neighbourhood.radii)
+    quiet = lattice.unpack(denoised(lattice.pack(planes), lattice, neighbourhood, noise, 0.0))[0]
+    points = choose_probes(sample.valid & (quiet > max(0.02, 2 * np.sqrt(noise.total))), _POINTS).T
+    return np.log(quiet[*points], dtype=np.float64), sample.positions(*points)
+
+
+def _from_pairs(
+    logs: np.ndarray, basis: np.ndarray, where: np.ndarray, penalty: np.ndarray
+) -> np.ndarray:
+    """Weights that explain the small differences between points, from near pairs out to far ones.
+
+    Large differences are edges between classes, and are ignored.
+    """
+    rng, weights = np.random.default_rng(0), np.zeros(basis.shape[1])
+    for cells in _CELLS:
+        cell = ((where + 1) / 2 * cells + rng.random(3)).astype(int) @ (cells + 2) ** np.arange(3)
+        order = np.lexsort((rng.random(len(cell)), cell))
+        same = cell[order[1:]] == cell[order[:-1]]
+        if same.sum() < _POINTS_PER_TERM * len(weights):
+            continue
+        first, second = order[1:][same], order[:-1][same]
+        design, differences = basis[first] - basis[second], logs[first] - logs[second]
+        for _ in range(4):
+            residuals = differences - design @ weights
+            width = max(3 * np.quantile(np.abs(residuals), 0.3), _BANDWIDTH)
+            trusted = design.T * np.exp(-0.5 * (residuals / width) ** 2)
+            ridge = np.diag(0.03 * width**2 * len(residuals) * penalty)
+            weights = np.linalg.solve(trusted @ design + ridge, trusted @ differences)
+    return weights
+
+
+def _sharpen(
+    logs: np.ndarray, basis: np.ndarray, penalty: np.ndarray, start: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The nearest minimum of entropy plus penalty: its cost and weights."""
+    from scipy.optimize import minimize
+
+    curvature = np.atleast_2d(np.cov(basis.T)) / _TYPICAL_SPREAD**2 + np.diag(penalty)
+    whitening = np.linalg.inv(np.linalg.cholesky(curvature)).T
+
+    def cost(step: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = start + whitening @ step
+        entropy, slopes = _entropy(logs - basis @ weights)
+        gradient = penalty * weights - slopes @ basis
+        return entropy + penalty @ weights**2 / 2, gradient @ whitening
+
+    options = {"maxiter": 60, "ftol": 1e-6}
+    end = minimize(cost, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    return end.fun, start + whitening @ end.x
+
+
+def _entropy(values: np.ndarray) -> tuple[float, np.ndarray]:
+    """The entropy of the values' smoothed histogram, and its slope with respect to each."""
+    reach, width = 4 * _BINS_PER_BANDWIDTH, _BANDWIDTH / _BINS_PER_BANDWIDTH
+    bump = np.exp(-0.5 * (np.arange(-reach, reach + 1) / _BINS_PER_BANDWIDTH) ** 2)
+    bump /= bump.sum()
+    part, whole = np.modf((values - values.min()) / width + reach)
+    bins = whole.astype(np.intp)
+    size = bins.max() + reach + 2
+    counts = np.bincount(bins, 1 - part, size) + np.bincount(bins + 1, part, size)
+    density = np.convolve(counts / len(values), bump, "same")
+    surprise = -np.log(density + 1e-12)
+    slopes = np.diff(np.convolve(surprise, bump, "same")) / width / len(values)
+    return float(density @ surprise), slopes[bins]

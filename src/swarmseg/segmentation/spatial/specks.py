@@ -1,0 +1,62 @@
+"""Absorbs patches of fewer than `min_size` pixels into the class around them."""
+
+import math
+
+import numpy as np
+
+from swarmseg.blocks import BLOCK_VALUES, Block, map_blocks
+from swarmseg.errors import InputError
+from swarmseg.image import Array, Image
+from swarmseg.segmentation.spatial.label_kernels import absorb
+from swarmseg.segmentation.spatial.lattice import Lattice
+
+_SPRAWL = 4  # how many times longer than a cube of its size a speck in a lazy volume may be
+_SURE_REACH = {1: 1024, 2: 256, 3: 16}  # by the number of axes: a halo that costs little
+_MOST_REACH = {1: 1 << 20, 2: 512, 3: 48}
+_BYTES_PER_PIXEL = 16
+
+
+def speck_halo(image: Image, min_size: int) -> tuple[int, ...]:
+    """How far past a block to look for the rest of a patch. In memory, that is to the border."""
+    sides = image.grid_shape[1:]
+    if not image.lazy:
+        return sides
+    rank = max(1, sum(side > 1 for side in sides))
+    # Twice the size, since what absorbs a speck depends on the specks beside it.
+    sprawl = math.ceil(_SPRAWL * min_size ** (1 / rank))
+    reach = min(2 * min_size, max(sprawl, _SURE_REACH[rank]))
+    if reach > _MOST_REACH[rank] and max(sides) > _MOST_REACH[rank]:
+        raise InputError(
+            f"min_size above {(_MOST_REACH[rank] // _SPRAWL) ** rank} cannot run block by block; "
+            f"in memory it would need about {_BYTES_PER_PIXEL * math.prod(sides) / 1e9:.2g} GB"
+        )
+    return tuple(min(reach, side - 1) for side in sides)
+
+
+def without_specks(labels: Array, image: Image, min_size: int, k: int) -> Array:
+    """(T, Z, Y, X) labels of `image`, from 1 to `k`. Pixels of a patch share faces."""
+    sides = image.grid_shape[1:]
+
+    def absorbed(block: Block) -> np.ndarray:
+        values = block.pixels[..., 0]
+        # A patch that leaves the block is too long to be a speck of its core.
+        leaving = np.zeros(values.shape, bool)
+        for axis, (start, side) in enumerate(zip(block.origin[1:], sides, strict=True)):
+            faces = np.moveaxis(leaving, axis, 0)
+            faces[0] |= start > 0
+            faces[-1] |= start + len(faces) < side
+        lattice = Lattice(values > 0, np.minimum(np.array(sides) - 1, 1))
+        classes = lattice.pack(values, dtype=np.int32) - 1
+        anchored = lattice.pack(leaving, dtype=bool)
+        limit = 1
+        while limit < min_size:  # The smallest go first, and may add up to a patch that stays.
+            limit = min(2 * limit, min_size)
+            while absorb(classes, anchored, lattice.axes, limit, k) and limit == min_size:
+                pass
+        return lattice.unpack(classes) + 1
+
+    halo = speck_halo(image, min_size)
+    source = Image(labels, "TZYX")
+    return map_blocks(
+        absorbed, source, "Absorbing specks", labels.dtype, (), halo, 4 * BLOCK_VALUES
+    )
