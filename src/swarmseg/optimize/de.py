@@ -18,15 +18,15 @@ class SuccessHistory:
         self.updates = 0
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        scales, rates = self.means[rng.integers(len(self.means), size=count)].T
+        scales, rates = self.means[_below(len(self.means), count, rng)].T
         # A Cauchy law of width 0.1 cut off at zero, by its inverse distribution function.
-        angles = rng.uniform(np.arctan(-scales / 0.1), np.pi / 2)
+        angles = between(np.pi / 2, np.arctan(-scales / 0.1), rng.random(count))
         scales = np.minimum(scales + 0.1 * np.tan(angles), 1)
-        return scales, np.clip(rates + 0.1 * rng.standard_normal(count), 0, 1)
+        return scales, (rates + 0.1 * rng.standard_normal(count)).clip(0, 1)
 
     def learn(self, scales: np.ndarray, rates: np.ndarray, gains: np.ndarray) -> None:
         """Store the Lehmer means of the winning values, weighted by what they gained."""
-        values = np.stack([scales, rates])
+        values = np.array([scales, rates])
         totals = values @ gains
         slot = self.means[self.updates % len(self.means)]
         np.divide(values**2 @ gains, totals, out=slot, where=totals > 0)
@@ -70,11 +70,11 @@ class DE(Settings):
             mutants = np.where(mutants < search.lower, (members + search.lower) / 2, mutants)
             mutants = np.where(mutants > search.upper, (members + search.upper) / 2, mutants)
             crossed = rng.random(members.shape) < rates[:, None]
-            crossed[np.arange(len(members)), rng.integers(members.shape[1], size=len(members))] = 1
+            crossed[np.arange(len(members)), _below(members.shape[1], len(members), rng)] = 1
             trials, trial_costs = yield np.where(crossed, mutants, members)
 
             if (won := trial_costs < costs).any():
-                old, new = unit_costs(np.stack([costs[won], trial_costs[won]]))
+                old, new = unit_costs(np.array([costs[won], trial_costs[won]]))
                 history.learn(scales[won], rates[won], old - new)
                 beaten = np.concatenate([beaten, members[won]])
             kept = costs < trial_costs  # A tie moves, to cross plateaux.
@@ -110,13 +110,18 @@ class DE(Settings):
             return members[base] + scales * (members[plus] - members[minus])
         pool = np.concatenate([members, beaten])
         minus = _others(len(pool), [own, plus], rng)
-        leaders = members[rng.integers(max(2, round(self.elite * count)), size=count)]
+        leaders = members[_below(max(2, round(self.elite * count)), count, rng)]
         return members + scales * (leaders - members + members[plus] - pool[minus])
+
+
+def _below(total: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` uniform indices; for so few, `rng.integers` takes several times as long."""
+    return (rng.random(count) * total).astype(np.intp)
 
 
 def _others(total: int, taken: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """For each member, a uniform index below `total` that differs from all that it has taken."""
-    drawn = rng.integers(total - len(taken), size=len(taken[0]))
+    drawn = _below(total - len(taken), len(taken[0]), rng)
     for index in np.sort(taken, axis=0):
         drawn += drawn >= index
     return drawn

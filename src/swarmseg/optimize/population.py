@@ -31,7 +31,7 @@ def unit_positions(points: np.ndarray, search: Search) -> np.ndarray:
 
 def fittest(members: np.ndarray, costs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The `count` cheapest members and their costs, best first; ties keep their order."""
-    order = np.argsort(costs, kind="stable")[:count]
+    order = costs.argsort(kind="stable")[:count]
     return members[order], costs[order]
 
 
@@ -48,10 +48,10 @@ def keep_better(
 def unit_costs(costs: np.ndarray) -> np.ndarray:
     """Costs from 0 at the best to 1 at the worst, whatever their sign, offset or infinities."""
     finite = costs[np.isfinite(costs)] / 2  # halved, so that no difference overflows
-    if not len(finite) or finite.min() == finite.max():
+    low, high = finite.min(initial=np.inf), finite.max(initial=-np.inf)
+    if low >= high:
         return (costs > costs.min()).astype(float)
-    low, high = finite.min(), finite.max()
-    return (np.clip(costs / 2, low, high) - low) / (high - low)
+    return ((costs / 2).clip(low, high) - low) / (high - low)
 
 
 def lag(costs: np.ndarray) -> np.ndarray:

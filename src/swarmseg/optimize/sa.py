@@ -8,6 +8,8 @@ import numpy as np
 from swarmseg.optimize.driver import Search, Steps
 from swarmseg.optimize.settings import Settings, number, positive, whole
 
+_OBSERVED_CHANGES = 30
+
 
 @dataclass(frozen=True, kw_only=True)
 class SA(Settings):
@@ -18,7 +20,7 @@ class SA(Settings):
 
     population: int | None = whole(None, 1)  # chains
     temperature: float | None = positive(None)  # by default from the first changes in cost
-    acceptance: float = positive(0.5, 0.999)  # of a mean change, at that first temperature
+    acceptance: float = positive(0.5, 0.999)  # of a median change, at that first temperature
     cooling: float = positive(1e-7, 1)  # the last temperature over the first
     step: float = positive(0.2, 1)  # the first moves, as a share of the box's width
     adaptation: float = number(0.1, 0, 1)  # how fast steps change to keep a third of the moves
@@ -28,7 +30,7 @@ class SA(Settings):
         chains = self.population or min(4, 1 + search.max_candidates // 500)
         states, costs = yield search.starts(chains)
         steps = np.full(chains, self.step)
-        hottest, observed, total = self.temperature or 0.0, 0, 0.0
+        hottest, changes = self.temperature or 0.0, np.empty(0)
         while True:
             moved = rng.random(states.shape) < 1 / states.shape[1]
             moved[np.arange(chains), rng.integers(states.shape[1], size=chains)] = True
@@ -36,10 +38,11 @@ class SA(Settings):
             trials, trial_costs = yield states + moves * search.width
             with np.errstate(invalid="ignore", over="ignore"):  # between infinite costs
                 rises = np.where(trial_costs == costs, 0, trial_costs - costs)
-                changes = abs(rises[np.isfinite(rises) & (rises != 0)])
-                if self.temperature is None and observed < 20 and len(changes):
-                    observed, total = observed + len(changes), total + changes.sum()
-                    hottest = total / observed / -math.log(self.acceptance)
+                if self.temperature is None and len(changes) < _OBSERVED_CHANGES:
+                    changes = np.append(changes, abs(rises[np.isfinite(rises) & (rises != 0)]))
+                    # The median, so that a huge penalty on part of the box does not set it.
+                    typical = np.median(changes) if len(changes) else 0.0
+                    hottest = typical / -math.log(self.acceptance)
                 # The chance that an exponential variate exceeds rise/T is exp(-rise/T).
                 taken = rises <= hottest * self.cooling**search.spent * rng.exponential(size=chains)
             states[taken], costs[taken] = trials[taken], trial_costs[taken]
