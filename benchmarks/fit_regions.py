@@ -26,7 +26,7 @@ from swarmseg.regions.space import survey
 from swarmseg.regions.tiles import Tiling
 from tests import region_scenes
 
-GENERATED_SCENES = 300
+GENERATED_SCENES = 600
 HIDDEN = (32, 16)
 PENALTY = 0.05
 EPOCHS = 12
@@ -70,16 +70,18 @@ def photograph_examples(name):
 def generated_example(seed):
     rng = np.random.default_rng(seed)
     volume = seed % 4 == 0
-    shape = tuple(rng.integers(20, 56, 3) if volume else rng.integers(40, 150, 2) * (1 + seed % 3))
+    shape = tuple(rng.integers(20, 50, 3) if volume else rng.integers(40, 150, 2) * (1 + seed % 3))
     if rng.random() < 0.45:
-        truth = region_scenes.cells(rng, shape, round(np.exp(rng.uniform(0, 4))))
+        most = np.prod(shape) / (1500 if volume else 200)
+        truth = region_scenes.cells(rng, shape, round(min(most, np.exp(rng.uniform(0, 5)))))
     else:
         radius = np.exp(rng.uniform(np.log(3), np.log(min(shape) / 3)))
         truth = region_scenes.shapes(rng, shape, round(np.exp(rng.uniform(0, 4))), radius)
     channels = rng.choice([0, 0, 0, 3, 3, 3, 2, 4, 12])
     gap = rng.uniform(0.1, 0.4)
     noise = gap * rng.choice([0, 0.02, 0.05, 0.1, 0.15, 0.25, 0.4])
-    blur = rng.choice([0, 0, 0, 0.7, 1.5])
+    blur = rng.choice([0, 0, 0.7, 1, 1.5, 2])
+    blur = min(blur, 1) if volume else blur
     pixels = region_scenes.painted(rng, truth, channels, 0, blur, gap).reshape(*shape, -1)
     grain = rng.normal(size=pixels.shape)
     grain = ndimage.gaussian_filter(grain, rng.choice([0, 0, 0, 0.8]), axes=range(len(shape)))
@@ -100,7 +102,7 @@ def borders_met(one, layers, rng):
         features = border_features(graph, scene)
         weight = np.exp(0.6 * np.minimum(features[:, 0], 9.5)) / 100
         if one.generated:  # There, a small shape matters as much as a large one.
-            weight = 0.25 * np.sqrt(weight)
+            weight = 0.5 * np.sqrt(weight)
         chance = np.minimum(1, weight * min(2, 150 / weight.sum()))
         chosen = rng.random(len(chance)) < chance
         first, second = graph.ends[chosen].T

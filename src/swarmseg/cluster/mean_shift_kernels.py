@@ -22,7 +22,7 @@ def fill_boxes(
     low: np.ndarray,
     high: np.ndarray,
 ) -> None:
-    """Copy samples box by box into `grouped`, whose last row is their weight, and bound each box."""
+    """Copy samples box by box into `grouped`, with weights as its last row, and bound the boxes."""
     for sample in range(len(weights)):
         box = cells[sample]
         place = cursors[box]

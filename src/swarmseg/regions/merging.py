@@ -18,7 +18,7 @@ from swarmseg.regions.cues import BINS, CONTRASTS, HISTOGRAMS, TEXTURES
 from swarmseg.regions.graph import Graph
 from swarmseg.regions.pieces import joined
 
-FEATURES = 33 + HISTOGRAMS + CONTRASTS - 1
+FEATURES = 35 + HISTOGRAMS + CONTRASTS - 1
 _SALIENCE = 15  # the column of contrasts that is also summed round each region
 _REFRESH_GROWTH = 1.2  # all of a region's borders are costed again when it has grown this much
 _SIZE_WEIGHT = 0.2
@@ -40,10 +40,11 @@ class Scene:
     unit: float  # the length, in pixels, that corresponds to one pixel of a small photograph
     noise: float
     colourful: bool
+    clutter: tuple[float, ...]
     layers: tuple[np.ndarray, ...] = field(default_factory=fitted_layers)
 
     def packed(self) -> np.ndarray:
-        return np.array([self.dimensions, self.unit, self.noise, self.colourful], float)
+        return np.array([self.dimensions, self.unit, self.noise, self.colourful, *self.clutter])
 
 
 def merge(
@@ -64,7 +65,7 @@ def merge(
         scene.packed(),
         *scene.layers,
         np.zeros(len(graph), bool) if frozen is None else frozen,
-        np.array([limit, under, _SIZE_WEIGHT], float),
+        np.array([limit, under, _SIZE_WEIGHT, _REFRESH_GROWTH], float),
         merges[: max(0, len(graph) - count)],
     )
     return joined(len(graph), merges[:done])
@@ -151,6 +152,7 @@ def _describe(
             out[28] = min(max(math.log((lightness + chroma + 0.01) / variances), -6.0), 7.0)
     out[29] = min(max(math.log(length) / (dimensions - 1) - log_unit, -1.0), 7.0)
     out[30], out[31], out[32] = min(math.sqrt(scene[2]), 5.0), dimensions - 2, scene[3]
+    out[33], out[34] = scene[4], scene[5]
 
     one, other = np.float32(1 / moments[small, 0]), np.float32(1 / moments[large, 0])
     for histogram in range(HISTOGRAMS):
@@ -158,9 +160,9 @@ def _describe(
         for at in range(histogram * BINS, (histogram + 1) * BINS):
             here, there = histograms[small, at] * one, histograms[large, at] * other
             chi_square += (here - there) * (here - there) / (here + there + np.float32(1e-6))
-        out[33 + histogram] = math.sqrt(chi_square)
+        out[35 + histogram] = math.sqrt(chi_square)
     for column in range(1, CONTRASTS):
-        out[32 + HISTOGRAMS + column] = min(contrasts[border, column] / length, 12.0)
+        out[34 + HISTOGRAMS + column] = min(contrasts[border, column] / length, 12.0)
 
 
 @kernel
@@ -246,7 +248,7 @@ def _merge(
 
     Each region lists its half-borders: 2 x border + the region's side of it.
     """
-    limit, under, size_weight = rules[0], rules[1], rules[2]
+    limit, under, size_weight, growth = rules[0], rules[1], rules[2], rules[3]
     first, following = np.empty(len(moments), np.int64), np.empty(2 * len(ends), np.int64)
     removed, waiting = np.empty(len(ends), np.bool_), np.empty(len(ends), np.int64)
     costs, costed_sizes = np.empty(len(ends)), np.empty(len(ends))
@@ -320,7 +322,7 @@ def _merge(
             waiting[pending] = border if twin < 0 else twin
             pending += 1
             half = _live(later, following, removed)
-        if moments[kept, 0] > _REFRESH_GROWTH * refreshed_size[kept]:
+        if moments[kept, 0] > growth * refreshed_size[kept]:
             refreshed_size[kept], pending = moments[kept, 0], 0
             half = _live(first[kept], following, removed)
             while half >= 0:

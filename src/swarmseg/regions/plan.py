@@ -21,7 +21,7 @@ _LARGEST_RADIUS = {False: 64, True: 12}
 _COLOR_RADIUS = 7.0  # in working units
 _NOISE_RADII = 2.5
 _MIN_SIZE = 20
-_DEFAULT_LIMIT = 0.0  # the cost at which merging stops when `scale` is 1
+_DEFAULT_LIMIT = 0.25  # the cost at which merging stops when `scale` is 1
 _EARLY_MARGIN = 1.0  # how far under that a merge must be, to be made before all tiles are seen
 _EARLY_TILES = 8  # an image of no more tiles is merged in one go
 
@@ -124,7 +124,7 @@ def make_plan(image: Image, space: Space, options: Options) -> Plan:
     unit = (
         space.zoom if volume or pixels > PHOTOGRAPH_PIXELS else (pixels / PHOTOGRAPH_PIXELS) ** 0.25
     )
-    scene = Scene(3 if volume else 2, unit, space.noise, space.colourful)
+    scene = Scene(3 if volume else 2, unit, space.noise, space.colourful, space.clutter)
     return Plan(
         options,
         space,

@@ -16,6 +16,7 @@ PHOTOGRAPH_PIXELS = 321 * 481  # the size of the pictures that the merging cost 
 _SAMPLE = 6000
 _MOST_COMPONENTS = 6
 _LARGEST_ZOOM = 12
+_FAR = 5  # pixels this far apart differ no more than neighbours do, if areas are flat
 _FARTHEST = 1e6  # in working units: squares of wild values stay finite in float32
 _ROUGHEST = {True: 0.5, False: 0.15}  # by whether it is RGB: variance that a zoom may blur away
 
@@ -32,6 +33,7 @@ class Space:
     components: np.ndarray | None = None  # (bands, kept): a rotation to the principal axes
     noise: float = 0.0  # the typical distance of a pixel from its true colour, in working units
     colourful: bool = False  # whether colours vary along more than one axis
+    clutter: tuple[float, ...] = ()  # 0 for flat areas under noise; more for texture and shading
     zoom: int = 1  # how many times larger than a small photograph its details are
 
     def colours(self, pixels: np.ndarray) -> np.ndarray:
@@ -75,7 +77,7 @@ def survey(image: Image, reduce: bool = True) -> Space:
     """Fit the space to pixels drawn from all over the image. `reduce` keeps few axes of many."""
     zoom = _largest_zoom(image)
     tiling = Tiling.of(image)
-    draw = partial(_draw, count=max(16, _SAMPLE // tiling.count), lags=range(1, zoom + 1))
+    draw = partial(_draw, count=max(16, _SAMPLE // tiling.count), lags=range(1, _FAR * zoom + 1))
     drawn = [part for part in tiling.map(draw, image, "Sampling") if part]
     if not drawn:
         raise InputError("the image has no valid pixel")
@@ -98,7 +100,10 @@ def survey(image: Image, reduce: bool = True) -> Space:
         components = axes[:, ::-1][:, :_MOST_COMPONENTS]
         colours = colours @ components
     halved_squares = ((colours[1:] - colours[0]) ** 2).sum(-1) / 2
-    smooth = halved_squares.mean(1) <= _ROUGHEST[image.rgb] * SPREAD**2
+    smooth = halved_squares[:zoom].mean(1) <= _ROUGHEST[image.rgb] * SPREAD**2
+    zoom = max(1, int(np.cumprod(smooth).sum()))
+    lagged = halved_squares[[zoom - 1, _FAR * zoom - 1]]
+    near, far = np.quantile(lagged, [0.4, 0.7], axis=1).T + 0.2
     return replace(
         space,
         centre=centre,
@@ -106,13 +111,14 @@ def survey(image: Image, reduce: bool = True) -> Space:
         components=components,
         noise=_noise(halved_squares[0], colours.shape[-1]),
         colourful=variances[:-1].sum() > 1e-3 * SPREAD**2,
-        zoom=max(1, int(np.cumprod(smooth).sum())),
+        clutter=tuple(np.log(far / near).clip(0, 3).tolist()),
+        zoom=zoom,
     )
 
 
 def _largest_zoom(image: Image) -> int:
     """A large picture shows the same things larger; a large measurement shows more things."""
-    if len(long_axes(image)) != 2 or image.geometry.spacing:
+    if len(long_axes(image)) != 2 or image.geometry.unit or image.geometry.georeferenced:
         return 1
     if not image.rgb and image.n_channels > 1:
         return 1

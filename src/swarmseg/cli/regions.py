@@ -1,0 +1,176 @@
+"""`swarmseg regions`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from swarmseg.cli import console, options
+from swarmseg.cli.options import option
+from swarmseg.version import __version__
+
+if TYPE_CHECKING:
+    from swarmseg.cli.batch import Job
+    from swarmseg.image import Image
+    from swarmseg.regions import RegionTable
+    from swarmseg.regions.plan import Options
+
+_SHOWN_REGIONS = 20
+_SHOWN_BANDS = 6
+
+Count = Annotated[
+    int | None, option("--n-regions", metavar="N", help="Stop merging at this many regions.")
+]
+Scale = Annotated[
+    float | None,
+    option("--scale", metavar="X", help="Under 1 for more regions, over 1 for fewer. Default: 1."),
+]
+MinSize = Annotated[
+    int | None, option("--min-size", metavar="PIXELS", help="The smallest region allowed.")
+]
+Classic = Annotated[
+    bool, option("--classic", help="Filter, link and absorb specks, with no further merging.")
+]
+SpatialRadius = Annotated[
+    float | None,
+    option("--spatial-radius", metavar="PIXELS", help="The filter's reach in position."),
+]
+ColorRadius = Annotated[
+    float | None,
+    option(
+        "--color-radius",
+        metavar="R",
+        help="Its reach in colour: Lab units for RGB, or else the image's. Default: from the data.",
+    ),
+]
+MaxIter = Annotated[
+    int | None, option("--max-iter", metavar="N", help="The most mean-shift steps for a pixel.")
+]
+Filtered = Annotated[
+    Path | None, option("--filtered", metavar="FILE", help="Write the mean-shift filtered image.")
+]
+
+
+def command(
+    inputs: options.Inputs,
+    output: options.Output = None,
+    n_regions: Count = None,
+    scale: Scale = None,
+    min_size: MinSize = None,
+    classic: Classic = False,
+    mask: options.Mask = None,
+    stack: options.Stack = None,
+    bands: options.Bands = None,
+    axes: options.Axes = None,
+    preview: options.Preview = None,
+    report: options.Report = None,
+    csv: options.Csv = None,
+    filtered: Filtered = None,
+    overwrite: options.Overwrite = False,
+    spatial_radius: SpatialRadius = None,
+    color_radius: ColorRadius = None,
+    max_iter: MaxIter = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Cut each image into connected regions, numbered from 1, by mean shift and merging.
+
+    Pixels that are masked or have no data get 0. With several images, the options that write a
+    file for each take a folder.
+    """
+    from swarmseg.cli.batch import Batch, Product
+    from swarmseg.cli.cluster import connected
+    from swarmseg.io.tables import write_csv, write_json
+    from swarmseg.regions.plan import Options
+
+    settings = Options(
+        n_regions, scale, min_size, not classic, spatial_radius, color_radius, max_iter
+    )
+    batch = Batch(
+        inputs,
+        [
+            Product("-o", "regions", output, top=n_regions or 255),
+            Product("--filtered", "filtered", filtered, "values", 1),
+            Product("--preview", "preview", preview, "preview"),
+        ],
+        stack=stack,
+        bands=bands,
+        axes=axes,
+        mask=mask,
+        overwrite=overwrite,
+        once={"--report": report, "--csv": csv},
+    )
+    with connected(scheduler):
+        found = batch.run(lambda job: _work(job, settings))
+    if csv and found:
+        names = list(dict.fromkeys(name for _, columns in found for name in columns))
+        rows = (
+            [summary["file"], *(columns[n][row] if n in columns else None for n in names)]
+            for summary, columns in found
+            for row in range(summary["n_regions"])
+        )
+        write_csv(csv, ["file", *names], rows)
+    if report and found:
+        images = [summary for summary, _ in found]
+        whole = {"version": __version__, "settings": asdict(settings), "images": images}
+        write_json(report, whole | {"failures": batch.failures})
+    batch.finish()
+
+
+def _work(job: "Job", settings: "Options") -> tuple[dict[str, Any], dict[str, Any]]:
+    """Write one image's files. Returns its summary, and its table by column."""
+    from swarmseg.image import as_image
+    from swarmseg.io import check_writable, write_labels, write_values
+    from swarmseg.regions import mean_shift_filter, measure_regions
+    from swarmseg.regions.find import label_regions
+    from swarmseg.report.palette import label_palette
+
+    image = as_image(job.image)
+    if "filtered" in job.paths:
+        check_writable(job.paths["filtered"], image, "values", image.n_channels)
+    labels, count = label_regions(image, settings)
+    write_labels(job.paths["regions"], labels, image, label_palette(count) if count < 256 else None)
+    table = measure_regions(image, labels)
+    if "filtered" in job.paths:
+        radii = settings.spatial_radius, settings.color_radius
+        smooth = mean_shift_filter(image, *radii, max_iter=settings.max_iter)
+        write_values(job.paths["filtered"], smooth, image)
+    heading = f"{job.name}: {count:,} region{'s' * (count != 1)}"
+    if "preview" in job.paths:
+        from swarmseg.report.regions import save_preview
+
+        save_preview(job.paths["preview"], heading, image, labels, table.means)
+
+    notes = list(image.notes)
+    if settings.n_regions and count != settings.n_regions:
+        cause = "separate parts" if count > settings.n_regions else "distinct pieces large enough"
+        notes.append(f"{settings.n_regions} regions were asked for, but it has {count} {cause}.")
+    for note in notes:
+        console.note(f"{job.name}: {note}")
+    console.result(f"{heading} in {job.paths['regions']}; read as {image.layout}")
+    columns = _columns(image, table)
+    _show_largest(columns)
+    summary = {"file": job.name, "layout": image.layout, "n_regions": count, "notes": notes}
+    return summary | {"outputs": job.paths}, columns
+
+
+def _columns(image: "Image", table: "RegionTable") -> dict[str, Any]:
+    columns = {"region": range(1, len(table.pixels) + 1), "pixels": table.pixels}
+    if size := image.geometry.pixel_size(image.grid_shape):
+        kind = "volume" if image.grid_shape[1] > 1 else "area"
+        columns[f"{kind} ({size.unit})"] = table.pixels * size.value
+    for name, values in ("centre", table.centroids), ("first", table.first), ("last", table.last):
+        columns |= {f"{name} {axis}": values[:, at] for at, axis in enumerate(table.axes)}
+    if image.geometry.transform:
+        a, b, c, d, e, f = image.geometry.transform[:6]
+        x, y = columns["centre X"] + 0.5, columns["centre Y"] + 0.5
+        columns |= {"map x": a * x + b * y + c, "map y": d * x + e * y + f}
+    return columns | {f"mean {band}": table.means[:, at] for at, band in enumerate(image.bands)}
+
+
+def _show_largest(columns: dict[str, Any]) -> None:
+    names = [name for name in columns if not name.startswith(("first", "last", "map", "mean"))]
+    names += [name for name in columns if name.startswith("mean")][:_SHOWN_BANDS]
+    order = (-columns["pixels"]).argsort(kind="stable")
+    rows = [[console.number(columns[n][row]) for n in names] for row in order[:_SHOWN_REGIONS]]
+    console.table(names, rows)
+    if len(order) > _SHOWN_REGIONS:
+        console.note(f"These are the {_SHOWN_REGIONS} largest; --csv writes them all.")
