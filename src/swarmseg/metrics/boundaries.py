@@ -11,6 +11,7 @@ from swarmseg.errors import InputError, check_number
 
 DIAGONAL_SHARE = 0.0075  # the Berkeley benchmark's tolerance
 _MOST_PAIRS = 50_000_000  # of pixels within the tolerance; about 2 GB
+_BATCH_PAIRS = 2000
 _COST_STEPS = 400  # whole-number costs from no distance to the tolerance
 _UNMATCHED_COST = 100 * _COST_STEPS
 
@@ -118,8 +119,8 @@ def _score_plane(
 
 def _match(found: np.ndarray, wanted: np.ndarray, tolerance: float) -> np.ndarray:
     """Which found points have a partner, in the cheapest pairing where leaving one out is dear."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
     trees = KDTree(wanted), KDTree(found)
@@ -131,14 +132,28 @@ def _match(found: np.ndarray, wanted: np.ndarray, tolerance: float) -> np.ndarra
     pairs = trees[0].sparse_distance_matrix(trees[1], tolerance, output_type="ndarray")
     if not len(pairs):
         return np.empty(0, int)
-    wanted_ids, rows = np.unique(pairs["i"], return_inverse=True)
-    found_ids, columns = np.unique(pairs["j"], return_inverse=True)
+    costs = 1 + np.rint(pairs["v"] * _COST_STEPS / max(tolerance, 1))
+    # The solver's time is quadratic, so it gets a few separate stretches of boundary at a time.
+    size = len(wanted) + len(found)
+    links = coo_array((costs, (pairs["i"], len(wanted) + pairs["j"])), (size, size))
+    stretch = connected_components(links, directed=False)[1][pairs["i"]]
+    batch = (np.bincount(stretch).cumsum() // _BATCH_PAIRS)[stretch]
+    order = np.argsort(batch, kind="stable")
+    batches = np.split(order, np.flatnonzero(np.diff(batch[order])) + 1)
+    return np.concatenate([_assign(pairs["i"][b], pairs["j"][b], costs[b]) for b in batches])
+
+
+def _assign(wanted: np.ndarray, found: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    wanted_ids, rows = np.unique(wanted, return_inverse=True)
+    found_ids, columns = np.unique(found, return_inverse=True)
     # The solver pairs off every row, so the rows are the smaller side and each has a way out.
     swapped = len(found_ids) < len(wanted_ids)
     if swapped:
         rows, columns = columns, rows
     height, width = sorted((len(wanted_ids), len(found_ids)))
-    costs = 1 + np.rint(pairs["v"] * _COST_STEPS / max(tolerance, 1))
     own = np.arange(height)
     graph = csr_array(
         (
