@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from swarmseg.cluster.estimator_input import checked_weights, generator
 from swarmseg.cluster.fit import MAX_CLUSTERS
 from swarmseg.cluster.subspace_annealing import Schedule
 from swarmseg.cluster.subspace_search import SubspaceSettings, fit_subspaces
@@ -93,25 +93,20 @@ class LocalPCA(ClusterMixin, BaseEstimator):
         n_clusters = check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
         settings = self._settings()
         X = validate_data(self, X, dtype=np.float64)
-        weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
+        weights = _weights(sample_weight, len(X))
         if len(X) < n_clusters:
             raise InputError(f"n_samples={len(X)} should be >= n_clusters={n_clusters}")
         counted = weights > 0
-        if not counted.any():
-            raise InputError("every sample weight is zero")
         rows, places = np.unique(X[counted], axis=0, return_inverse=True)
         if len(rows) < n_clusters:
             message = f"Only {len(rows)} distinct samples, so there are that many clusters."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(1 << 31)
         partition, self.history_ = fit_subspaces(
             rows,
             np.bincount(places.ravel(), weights[counted]),
             min(n_clusters, len(rows)),
             settings,
-            np.random.default_rng(seed),
+            generator(self.random_state),
         )
         self._subspaces: Subspaces = partition.subspaces
         self.labels_ = np.empty(len(X), np.intp)
@@ -137,7 +132,7 @@ class LocalPCA(ClusterMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the cost of `X`, so that higher is better."""
         least = self.costs(X).min(1)
-        return -float(least @ _check_sample_weight(sample_weight, least))
+        return -float(least @ _weights(sample_weight, len(least)))
 
     def _settings(self) -> SubspaceSettings:
         if not isinstance(self.anneal, bool | np.bool_):
@@ -157,3 +152,8 @@ class LocalPCA(ClusterMixin, BaseEstimator):
             check_integer("max_iter", self.max_iter, 1),
             schedule if self.anneal else None,
         )
+
+
+def _weights(sample_weight: Any, count: int) -> np.ndarray:
+    weights = checked_weights(sample_weight, count)
+    return np.ones(count) if weights is None else weights

@@ -71,7 +71,8 @@ def anneal(
         quiet = quiet + 1 if abs(current.cost - before) <= schedule.tol * before else 0
         if quiet == schedule.patience:
             break
-    return best, np.array(history)
+    quenched = problem.fit(_chain(problem, best, 0.0, moves, rng))  # Downhill moves only.
+    return quenched if quenched.cost < best.cost else best, np.array(history)
 
 
 def _first_temperature(problem: SubspaceProblem, start: Partition) -> float:

@@ -18,9 +18,11 @@ from swarmseg.grouping.pictures import read_features
 from swarmseg.grouping.space import checked_vectors, picture_space, plain_space
 from swarmseg.io import list_images
 from swarmseg.io.atomic import PathLike
+from swarmseg.optimize.driver import generator
 from swarmseg.threads import spans
 
-MOST_AUTOMATIC_GROUPS = 30
+# Above the likeliest charge, because an axis that is cheap to follow joins two kinds of scene.
+PICTURE_CHARGE = 0.65
 
 _PICTURES_PER_COMPONENT = 8  # In smaller groups, an axis would only join two unlike sets.
 _COSTS_AT_ONCE = 1 << 20
@@ -32,7 +34,7 @@ def group_images(
     *,
     features: Any = None,
     n_components: int = SubspaceSettings.n_components,
-    max_groups: int = MOST_AUTOMATIC_GROUPS,
+    max_groups: int = 30,
     seed: int = 0,
 ) -> Groups:
     """Sort pictures into groups by local PCA. Their names and order make no difference.
@@ -45,20 +47,25 @@ def group_images(
     asked = 0 if automatic else check_integer("n_groups", n_groups, 1, MAX_CLUSTERS)
     n_components = check_integer("n_components", n_components, 0)
     max_groups = check_integer("max_groups", max_groups, 1, MAX_CLUSTERS)
-    rng = np.random.default_rng(check_integer("seed", seed, 0))
-    files = _files(paths)
-    vectors, faults = read_features(files) if features is None else (_own(features, files), {})
+    seed = check_integer("seed", seed, 0)
+    files, own = _files(paths), features is not None
+    vectors, faults = (_own(features, files), {}) if own else read_features(files)
     if not len(vectors):
         raise InputError(f"none of the {len(files)} files can be read; {faults[0]}")
 
     # Sorting hides the files' order, and copies of a picture count once.
     vectors, places = _distinct(vectors)
-    space = picture_space(vectors, FAMILIES.values()) if features is None else plain_space(vectors)
+    space = plain_space(vectors) if own else picture_space(vectors, FAMILIES.values())
     points, merged = _distinct(space.place(vectors))
     places = merged[places]
-    count = min(asked or choose_count(points, max_groups, rng), len(points))
-    settings = SubspaceSettings(min(n_components, len(points) // count // _PICTURES_PER_COMPONENT))
-    partition, _ = fit_subspaces(points, np.ones(len(points)), count, settings, rng)
+    if automatic:
+        # Whitening makes the groups better, but blurs the gaps from which their number is judged.
+        judged = space if own else picture_space(vectors, FAMILIES.values(), whiten=False)
+        asked = choose_count(judged.place(vectors), max_groups, generator(seed))
+    count = min(asked, len(points))
+    n_components = min(n_components, len(points) // count // _PICTURES_PER_COMPONENT)
+    settings = SubspaceSettings(n_components, None if own else PICTURE_CHARGE)
+    partition, _ = fit_subspaces(points, np.ones(len(points)), count, settings, generator(seed))
 
     read = np.ones(len(files), bool)
     read[list(faults)] = False
@@ -73,7 +80,6 @@ def group_images(
     if automatic and count == max_groups:
         notes.append(f"{count} groups is the most that were tried; there may be more.")
     skipped = {files[position]: fault for position, fault in faults.items()}
-    own = features is not None
     return Groups(
         files, labels, typicality, partition.cost, skipped, tuple(notes), placed, space, own
     )

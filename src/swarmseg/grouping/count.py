@@ -1,5 +1,7 @@
 """How many groups a collection has."""
 
+import math
+
 import numpy as np
 
 from swarmseg.cluster.fit import Levels, Strategy, fit_centers
@@ -11,21 +13,26 @@ _SAMPLE = 1200
 _SAMPLE_PER_GROUP = 10
 _EVALS_PER_GROUP = 30
 _EVERY_COUNT_UP_TO = 30
-_CLEARLY_BETTER = 1.25
+_AS_GOOD = 0.97
+_CLEARLY_BETTER = 1.15
+_FEWEST_TO_DOUBT = 20  # Fewer points than this look clumped even when they are random.
 
 
 def choose_count(points: np.ndarray, most: int, rng: np.random.Generator) -> int:
-    """The count whose k-means groups have the best silhouette.
+    """The lowest count whose k-means groups have about the best silhouette.
 
     It is 1 unless that clearly beats the silhouette of one Gaussian cloud of the same shape.
     """
     if len(points) > (limit := max(_SAMPLE, _SAMPLE_PER_GROUP * most)):
         points = points[rng.choice(len(points), limit, replace=False)]
-    counts = _counts(min(most, len(points) // 2))
+    # Beyond this, the silhouette rewards splitting off near-copies.
+    counts = _counts(min(most, len(points) // 2, math.isqrt(2 * len(points))))
     if not counts:
         return 1
     scores = _silhouettes(points, counts, rng)
-    best = counts[int(np.argmax(scores))]
+    best = counts[int(np.argmax(np.array(scores) >= _AS_GOOD * max(scores)))]
+    if len(points) < _FEWEST_TO_DOUBT:
+        return best
     spreads = np.linalg.svd(points - points.mean(0), compute_uv=False)
     cloud = rng.normal(size=(len(points), len(spreads))) * spreads
     return best if max(scores) > _CLEARLY_BETTER * _silhouettes(cloud, [best], rng)[0] else 1

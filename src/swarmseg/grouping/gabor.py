@@ -15,21 +15,25 @@ _ANGULAR_WIDTH = 0.22
 
 
 @lru_cache(maxsize=64)
-def _scale_filters(shape: tuple[int, int], scale: int) -> tuple[np.ndarray, ...]:
-    """The rows and columns of the spectrum that one scale needs, and its filters on them.
+def _scale_filters(shape: tuple[int, int], scale: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each filter's window of the spectrum, as flat indices, and its gain there.
 
-    A coarse filter passes only low frequencies, so its response is rebuilt on a smaller grid.
+    Moving a band to frequency 0 leaves its response's magnitude unchanged, so a small window round
+    the filter gives that magnitude on a coarser grid, for a fraction of the work.
     """
-    kept = [side >> max(scale - 1, 0) for side in shape]
-    rows, columns = (np.rint(fft.fftfreq(side) * side).astype(int) for side in kept)
-    down, across = rows[:, None] / shape[0], columns / shape[1]
-    angles = (np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS)[:, None, None]
+    height, width = shape
     frequency = _FINEST / 2**scale
+    angles = (np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS)[:, None, None]
+    tall, wide = (side >> max(scale, 1) for side in shape)
+    rows = np.rint(frequency * np.sin(angles) * height) + np.arange(tall)[:, None] - tall // 2
+    columns = np.rint(frequency * np.cos(angles) * width) + np.arange(wide) - wide // 2
+    down, across = rows / height, columns / width
     along = (across * np.cos(angles) + down * np.sin(angles)) / frequency - 1
     aside = (down * np.cos(angles) - across * np.sin(angles)) / frequency
-    filters = np.exp(-0.5 * ((along / _RADIAL_WIDTH) ** 2 + (aside / _ANGULAR_WIDTH) ** 2))
-    filters[:, 0, 0] = 0
-    return rows[:, None], columns, filters.astype(np.float32)
+    gains = np.exp(-0.5 * ((along / _RADIAL_WIDTH) ** 2 + (aside / _ANGULAR_WIDTH) ** 2))
+    window = (rows % height * width + columns % width).astype(np.intp)
+    gains[(window == 0) | (gains < 1e-6)] = 0  # No answer to brightness, and no slow denormals.
+    return window, gains.astype(np.float32)
 
 
 def gabor_statistics(grey: np.ndarray) -> np.ndarray:
@@ -37,8 +41,8 @@ def gabor_statistics(grey: np.ndarray) -> np.ndarray:
     spectrum = fft.fft2(grey.astype(np.float32), norm="forward")
     statistics = np.empty((2, SCALES, ORIENTATIONS))
     for scale in range(SCALES):
-        rows, columns, filters = _scale_filters(grey.shape, scale)
-        responses = fft.ifft2(spectrum[rows, columns] * filters, norm="forward", overwrite_x=True)
+        window, gains = _scale_filters(grey.shape, scale)
+        responses = fft.ifft2(spectrum.take(window) * gains, norm="forward", overwrite_x=True)
         magnitudes = np.abs(responses).reshape(ORIENTATIONS, -1)
         mean = magnitudes.mean(1)
         power = np.einsum("ij,ij->i", magnitudes, magnitudes) / magnitudes.shape[1]

@@ -67,7 +67,7 @@ def plain_space(features: np.ndarray) -> Space:
     return Space(features.mean(0, dtype=np.float64), np.where(varies, spread, math.inf), 3, 1 / 6)
 
 
-def picture_space(features: np.ndarray, families: Iterable[Family]) -> Space:
+def picture_space(features: np.ndarray, families: Iterable[Family], whiten: bool = True) -> Space:
     """For the built-in features, which come family after family.
 
     Hundreds of features repeat a few traits, such as how busy a picture is. Partial whitening stops
@@ -87,7 +87,10 @@ def picture_space(features: np.ndarray, families: Iterable[Family]) -> Space:
     space = Space(sample.mean(0, dtype=np.float64), spread, limit, weight)
     if len(sample) == 1:
         return space
-    values, axes = principal_axes(space.place(sample), min(_DIMENSIONS, len(sample) - 1))
-    axes *= (values[:, None] / values[0] + 1e-3) ** (-_WHITENING / 2)
+    # Few pictures cannot tell many axes from noise.
+    count = min(_DIMENSIONS, math.isqrt(3 * len(sample)) + 1, len(sample) - 1)
+    values, axes = principal_axes(space.place(sample), count)
+    if whiten:
+        axes *= (values[:, None] / (values[0] or 1) + 1e-3) ** (-_WHITENING / 2)
     space = replace(space, axes=axes)
     return replace(space, core=_CORE * float(np.square(space.place(sample)).sum(1).mean()))
