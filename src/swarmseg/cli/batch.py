@@ -3,11 +3,11 @@
 import errno
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import typer
 
@@ -18,8 +18,9 @@ from swarmseg.cli.options import parse_bands
 from swarmseg.cli.sources import Source, distinct_names, find_sources, located, with_masks
 from swarmseg.errors import InputError, UsageError, check_choice
 from swarmseg.image import Image
-from swarmseg.io import check_writable, default_output, read_image
-from swarmseg.io.formats import split_name
+from swarmseg.io import check_writable, default_output, read_image, split_name
+from swarmseg.io.tables import write_json
+from swarmseg.version import __version__
 
 Outcome = TypeVar("Outcome")
 
@@ -77,7 +78,7 @@ class Batch:
         reads: Sequence[Path | None] = (),
     ) -> None:
         self._stack = stack and check_choice("--stack", stack, ("bands", "slices"))
-        self._bands, self._axes = parse_bands(bands), axes
+        self._bands, self._axes, self._mask = parse_bands(bands), axes, mask
         self._products = [products[0], *(product for product in products[1:] if product.path)]
         found = find_sources(inputs, bool(stack))
         self.sources = with_masks(found, mask)
@@ -92,24 +93,29 @@ class Batch:
             self._guard.claim(path, option)
         self._targets = {product.tag: self._plan(product) for product in self._products}
 
-    def run(self, work: Callable[[Job], Outcome]) -> list[Outcome]:
-        """`work` of each job. Among several, one that fails is named and left out."""
-        return list(self.each(work))
+    def run(self, work: Callable[[Job], Outcome], lazy: bool | None = None) -> list[Outcome]:
+        """`work` of each job. Among several, one that fails is named, and left out from then on.
 
-    def each(self, work: Callable[[Job], Outcome]) -> Iterator[Outcome]:
-        """`run`, one job at a time. A second pass leaves out what failed in the first."""
+        `lazy` is as for `read_image`.
+        """
+        outcomes = []
         waiting = [(i, s) for i, s in enumerate(self.sources) if str(s.path) not in self.failures]
         files = progress.task("Files", len(waiting)) if self.several else nullcontext(None)
         with files as advance:
             for index, source in waiting:
                 try:
-                    outcome = work(self._open(index, source))
+                    outcomes.append(work(self._open(index, source, lazy)))
                 except Exception as failure:
                     self._fail(source, failure)
-                else:
-                    yield outcome
                 if advance:
                     advance(1)
+        return outcomes
+
+    def write_report(self, path: Path, settings: Mapping[str, Any], images: Sequence[Any]) -> None:
+        """Write `--report`: the version, the settings, each image's summary and each failure."""
+        settings = {**settings, "stack": self._stack, "bands": self._bands, "axes": self._axes}
+        whole = {"version": __version__, "settings": settings | {"mask": self._mask}}
+        write_json(path, whole | {"images": images, "failures": self.failures})
 
     def finish(self) -> None:
         """End the command with status 1 if an input failed. Call it last."""
@@ -143,17 +149,17 @@ class Batch:
                 self._guard.claim(path, product.option)
                 if product.kind != "preview":
                     check_writable(path, kind=product.kind)
-            elif source.files and os.path.lexists(source.files[0]):
+            elif not source.fault:
                 undecided[target.folder].add(target.stem)
         for folder, stems in undecided.items():
             check_folder(folder)
             # The format is not known yet, so an earlier result in any format stops the batch now.
             for path in sorted(folder.iterdir()) if self.several and folder.exists() else ():
-                stem, suffix, _ = split_name(path)
+                stem, suffix = split_name(path)
                 if suffix and stem in stems:
                     self._guard.check(path)
 
-    def _open(self, index: int, source: Source) -> Job:
+    def _open(self, index: int, source: Source, lazy: bool | None) -> Job:
         if source.fault:
             raise InputError(source.fault)
         image = read_image(
@@ -162,6 +168,7 @@ class Batch:
             stack=self._stack,
             bands=self._bands,
             mask=source.mask,
+            lazy=lazy,
         )
         paths = {}
         for product in self._products:
@@ -207,5 +214,4 @@ def _beside_inputs(sources: Sequence[Source], tag: str) -> list[_Target]:
 
 
 def _own_suffix(source: Source, image: Image, product: Product) -> str:
-    suffix = split_name(default_output(located(source.files[0]), image))[1]
-    return ".tif" if product.kind == "values" and suffix.lower() == ".png" else suffix
+    return split_name(default_output(located(source.files[0]), image, product.tag))[1]

@@ -5,6 +5,7 @@ Everything is printed as plain text, so a file's name is never read as markup or
 
 import logging
 import math
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from swarmseg.cli.meters import Meter, meter_for
 from swarmseg.errors import SwarmsegError
 
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+_NUMERAL = re.compile(r"[-+\d.,e%]*")
 _meter = Meter()
 
 
@@ -42,10 +44,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], decimals: int
 
     columns = []
     for title, *values in zip(header, *rows, strict=True):
-        fixed = [f"{v:.{decimals}f}" if decimals and isinstance(v, float) else v for v in values]
-        cells = [printable(v) if isinstance(v, str) else number(v) for v in (title, *fixed)]
+        shown = [fixed(v, decimals) if decimals and isinstance(v, float) else v for v in values]
+        cells = [printable(v) if isinstance(v, str) else number(v) for v in (title, *shown)]
         width = max(map(cell_len, cells))
-        text = all(isinstance(value, str) and not value.endswith("%") for value in values)
+        text = any(isinstance(value, str) and not _NUMERAL.fullmatch(value) for value in values)
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
         columns.append([c + gap if text else gap + c for c, gap in zip(cells, gaps, strict=True)])
     result("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
@@ -58,6 +60,10 @@ def number(value: Any, digits: int = 5) -> str:
     if hasattr(value, "__index__") or 10**digits <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}"
+
+
+def fixed(value: float, decimals: int) -> str:
+    return "-" if math.isnan(value) else f"{value:.{decimals}f}"
 
 
 def printable(text: str) -> str:

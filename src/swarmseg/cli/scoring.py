@@ -11,8 +11,7 @@ from swarmseg import metrics
 from swarmseg.cli import console
 from swarmseg.errors import InputError
 from swarmseg.image import Image
-from swarmseg.io import read_labels
-from swarmseg.io.formats import split_name
+from swarmseg.io import read_labels, split_name
 from swarmseg.metrics.berkeley import read_truths
 from swarmseg.metrics.classes import is_binary, scored_pixels
 

@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from swarmseg.cli.console import explain
 from swarmseg.errors import InputError, UsageError
-from swarmseg.io import is_one_image, list_images
-from swarmseg.io.formats import split_name
+from swarmseg.io import list_images, split_name
 
 _MASK_MARK = re.compile(r"^(brain)?masks?[-_. ]|[-_. ](brain)?masks?$")
 
@@ -38,9 +36,9 @@ def find_sources(inputs: Sequence[Path], stacked: bool) -> list[Source]:
     sources: dict[Path, Source] = {}
     for given in inputs:
         try:
-            found, fault = _images_at(given), "this folder holds no images"
-        except (InputError, OSError) as error:
-            found, fault = [], explain(error).removeprefix(f"{given}: ")
+            found, fault = list_images(given), "this folder holds no images"
+        except InputError as error:
+            found, fault = [], str(error).removeprefix(f"{given}: ")
         if not found:
             sources[given] = Source(given, (), fault=fault)
         for path in found:
@@ -59,7 +57,7 @@ def with_masks(sources: list[Source], mask: Path | None) -> list[Source]:
         return sources
     if not mask.exists():
         raise InputError(f"{mask}: no such mask")
-    masks = _images_at(mask)
+    masks = list_images(mask)
     if masks == [mask]:
         others = [source for source in sources if located(source.path) != located(mask)]
         return [replace(source, mask=mask) for source in others or sources]
@@ -95,10 +93,6 @@ def distinct_names(sources: Sequence[Source]) -> list[str]:
             for number, i in enumerate(group, 1):
                 names[i] += f"-{number}"
     return names
-
-
-def _images_at(path: Path) -> list[Path]:
-    return [path] if is_one_image(path) else list_images(path)
 
 
 def _clashes(names: Sequence[str]) -> list[list[int]]:

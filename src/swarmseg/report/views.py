@@ -114,20 +114,12 @@ def _cuts(image: Image, longest_side: int) -> list[tuple[str, Index, float]]:
         steps = {axis: -(-sizes[axis] // longest_side) for axis in (down, across)}
         place = {axis: sizes[axis] // 2 for axis in GRID_AXES if axis not in steps} | {"T": time}
         slices = {axis: slice(None, None, step) for axis, step in steps.items()}
-        if _runs_upwards(image, down):
+        if image.geometry.runs_upwards(down):
             slices[down] = slice(None, None, -steps[down])
         index = tuple(slices[axis] if axis in slices else place[axis] for axis in GRID_AXES)
         title = ", ".join(f"{axis} = {at}" for axis, at in place.items() if sizes[axis] > 1)
         cuts.append((title, index, spacing[down] * steps[down] / (spacing[across] * steps[across])))
     return cuts
-
-
-def _runs_upwards(image: Image, axis: str) -> bool:
-    """Whether a scan's axis points mostly to the front or the top, which viewers put uppermost."""
-    if image.geometry.affine is None:
-        return False
-    direction = np.array(image.geometry.affine)[:3, "XYZ".index(axis)]
-    return bool(direction[1:].sum() > abs(direction[0]))
 
 
 def _shown_channels(image: Image) -> list[int]:

@@ -1,0 +1,110 @@
+"""A segmentation's summary: printed, as JSON and as CSV."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from swarmseg.cli import console
+from swarmseg.cli.batch import Job
+from swarmseg.image import Image
+from swarmseg.io.tables import write_csv
+from swarmseg.segmentation import Segmentation
+
+Summary = Mapping[str, Any]
+
+_SHOWN_BANDS = 7
+_SHOWN_CLASSES = 64
+_INDICES = ("vpc", "vpe", "vxb")
+
+
+def summarise(job: Job, result: Segmentation) -> dict[str, Any]:
+    """Everything that is printed, as plain values."""
+    image, counts = result.image, result.counts.tolist()
+    classified = sum(counts)
+    classes = [
+        {"class": label, "center": center, "pixels": pixels, "share": pixels / max(1, classified)}
+        for label, (center, pixels) in enumerate(
+            zip(result.centers.tolist(), counts, strict=True), 1
+        )
+    ]
+    unit = None
+    if size := image.geometry.pixel_size(image.grid_shape):
+        times, depth = image.grid_shape[:2]
+        unit = size.unit
+        for row, pixels in zip(classes, counts, strict=True):
+            row["volume" if depth > 1 else "area"] = pixels * size.value / times
+    return {
+        "file": job.name,
+        "outputs": job.paths,
+        "layout": image.layout,
+        "axes": image.axes,
+        "time_points": image.grid_shape[0],
+        "bands": _band_names(image),
+        "method": result.model.method,
+        "m": result.model.m,
+        "n_classes": len(classes),
+        "classes": classes,
+        "unit": unit,
+        "unclassified": image.n_pixels - classified,
+        "objective": result.objective,
+        "scores": result.scores,
+        "count_scores": result.count_scores,
+        "notes": result.notes,
+    }
+
+
+def show_summary(summary: Summary) -> None:
+    count, classes = summary["n_classes"], summary["classes"]
+    method = summary["method"] + (f" (m = {summary['m']:g})" if summary["m"] else "")
+    console.result(f"{summary['file']}: {count} class{'es' * (count != 1)} by {method}")
+    console.result(f"Read as {summary['layout']}\n")
+    columns = _columns(summary)
+    columns["share"] = [f"{share:.2%}" for share in columns["share"]]
+    if len(summary["bands"]) > _SHOWN_BANDS:
+        columns = {name: values for name, values in columns.items() if "centre" not in name}
+        columns["centre, mean of bands"] = [statistics.fmean(row["center"]) for row in classes]
+    rows = list(zip(*columns.values(), strict=True))
+    console.table([name[0].upper() + name[1:] for name in columns], rows[:_SHOWN_CLASSES])
+    if count > _SHOWN_CLASSES:
+        console.result(f"and {count - _SHOWN_CLASSES:,} more, which --csv lists")
+    console.result()
+    if summary["unclassified"]:
+        console.result(f"Not classified (0): {summary['unclassified']:,} pixels")
+    indices = [f"{name.title()} {console.fixed(summary['scores'][name], 4)}" for name in _INDICES]
+    console.result("   ".join([f"Objective {console.number(summary['objective'], 7)}", *indices]))
+    if scores := summary["count_scores"]:
+        each = (f"{k}: {console.number(score, 4)}" for k, score in sorted(scores.items()))
+        console.result(f"Score of each count   {'   '.join(each)}")
+    for tag, path in summary["outputs"].items():
+        console.result(f"{tag.title()}: {path}")
+    for note in summary["notes"]:
+        console.note(f"{summary['file']}: {note}")
+    console.result()
+
+
+def write_class_table(path: Path, summaries: Sequence[Summary]) -> None:
+    """One row for each class of each image. A column that an image lacks is left blank."""
+    rows = []
+    for summary in summaries:
+        columns = _columns(summary)
+        for values in zip(*columns.values(), strict=True):
+            rows.append({"file": summary["file"], **dict(zip(columns, values, strict=True))})
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    write_csv(path, names, ([row.get(name) for name in names] for row in rows))
+
+
+def _columns(summary: Summary) -> dict[str, list[Any]]:
+    classes = summary["classes"]
+    columns = {name: [row[name] for row in classes] for name in ("class", "pixels", "share")}
+    each = " per time point" if summary["time_points"] > 1 else ""
+    for extent in {"area", "volume"} & set(classes[0]):
+        columns[f"{extent}{each} ({summary['unit']})"] = [row[extent] for row in classes]
+    for channel, band in enumerate(summary["bands"]):
+        name = f"centre {band}" if len(summary["bands"]) > 1 else "centre"
+        columns[name] = [row["center"][channel] for row in classes]
+    return columns
+
+
+def _band_names(image: Image) -> list[str]:
+    return list("RGB") if image.rgb else [str(band) for band in image.bands]

@@ -1,0 +1,85 @@
+"""What `swarmseg segment` does with each image, and where its model comes from."""
+
+import inspect
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from swarmseg.cli.batch import Batch, Job
+from swarmseg.cli.class_table import show_summary, summarise
+from swarmseg.errors import InputError, UsageError
+from swarmseg.image import Array, as_image
+from swarmseg.io import read_image, write_labels, write_values
+from swarmseg.report.palette import label_palette
+from swarmseg.segmentation import Model, Segmentation, fit_model, load_model, segment
+from swarmseg.segmentation.model import matching_bands
+
+_OPTION_NAMES = {"n_classes": "-k", "refine": "--no-refine"}
+_MOST_HELD_BYTES = 1 << 27  # of files; a larger joint batch is read piece by piece
+
+
+def saved_model(path: Path, settings: Mapping[str, Any], joint: bool) -> Model:
+    """Open `--model`, and refuse options that ask for another fit, since they would be ignored."""
+    model = load_model(path)
+    defaults = inspect.signature(fit_model).parameters
+    own = {"n_classes": len(model.centers), "method": model.method}
+    conflicts = ["--joint"] * joint + [
+        _OPTION_NAMES.get(name, "--" + name.replace("_", "-"))
+        for name, value in settings.items()
+        if value not in (defaults[name].default, own.get(name, defaults[name].default))
+    ]
+    if conflicts:
+        raise UsageError(f"--model brings its own settings; leave out {', '.join(conflicts)}")
+    return model
+
+
+def joint_model(batch: Batch, settings: Mapping[str, Any]) -> Model | None:
+    """One model for the images that open and have the commonest bands; None if none opens."""
+    files = [file for source in batch.sources for file in source.files if file.is_file()]
+    large = sum(file.stat().st_size for file in files) > _MOST_HELD_BYTES
+    images = batch.run(lambda job: as_image(job.image), lazy=large or None)
+    if not images:
+        return None
+    [(usual, _)] = Counter((image.bands, image.band_count) for image in images).most_common(1)
+    matched = []
+    for image in images:
+        with suppress(InputError):  # It is named when the model refuses to label it.
+            matched.append(matching_bands(image, *usual, "the model"))
+    matched.sort(key=lambda image: (image.bands, image.band_count) != usual)
+    return fit_model(matched, **settings)
+
+
+def work(
+    job: Job, settings: Mapping[str, Any], model: Model | None, model_path: Path | None
+) -> dict[str, Any]:
+    """Segment one image, write its files and print its summary, which is also returned."""
+    result = model.apply(job.image) if model else segment(job.image, **settings)
+    if "field" in job.paths and result.bias_field is None:
+        raise UsageError("--field has nothing to write: the model has no bias field")
+    palette = label_palette(len(result.centers))
+    write_labels(job.paths["labels"], result.labels, result.image, palette)
+    if model_path:
+        result.model.save(model_path)
+    if "memberships" in job.paths:
+        write_values(job.paths["memberships"], result.memberships(), result.image)
+    if "field" in job.paths:
+        write_values(job.paths["field"], result.bias_field, result.image)
+    if "preview" in job.paths:
+        from swarmseg.report.classes import save_preview
+
+        save_preview(job.paths["preview"], job.name, result, _cheap_labels(job, result))
+    summary = summarise(job, result)
+    show_summary(summary)
+    return summary
+
+
+def _cheap_labels(job: Job, result: Segmentation) -> Array:
+    """Lazy labels are read back from their file, which costs less than computing them again."""
+    if not result.image.lazy:
+        return result.labels
+    written = read_image(job.paths["labels"], lazy=True)
+    if written.grid.shape != (*result.image.grid_shape, 1):
+        return result.labels
+    return result.image.from_grid(written.grid[..., 0])

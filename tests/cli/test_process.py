@@ -1,0 +1,149 @@
+"""What only a whole process shows: start-up, compiling, signals and limits."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command_line import CLASSES, files, load, save, swarmseg
+
+import swarmseg as ss
+from swarmseg import progress
+from swarmseg.cli import console, meters
+from swarmseg.cli.main import COMMANDS
+
+posix = pytest.mark.skipif(os.name != "posix", reason="it needs signals and resource limits")
+
+
+def process(line, before="", **environment):
+    script = f"{before}\nfrom swarmseg.cli.main import main\nmain()"
+    command = [sys.executable, "-c", script, *line.split()]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def loaded_by(line):
+    ran = process(line, "import atexit, sys; atexit.register(lambda: print(*sys.modules))")
+    assert ran.returncode == 0, ran.stderr
+    return set(ran.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("line", ["--version", *(f"{name} --help" for name in COMMANDS)])
+def test_help_loads_nothing_heavy(line):
+    assert not loaded_by(line) & {"numpy", "numba"}
+
+
+def test_a_plain_segmentation_loads_only_what_it_needs():
+    save("a.png")
+    unneeded = {"sklearn", "skimage", "matplotlib", "dask", "rasterio", "nibabel", "pydicom"}
+    assert not loaded_by("segment a.png -k 3") & unneeded
+
+
+def test_the_first_process_says_that_it_compiles_and_the_second_compiles_nothing(tmp_path):
+    save("a.png")
+    line, cache = "segment a.png -k 3 --overwrite", str(tmp_path / "cache")
+    assert process(line, NUMBA_CACHE_DIR=cache).stderr.count("Compiling") == 1
+    cached = files()
+    second = process(line, NUMBA_CACHE_DIR=cache)
+    assert (second.returncode, second.stderr) == (0, "")
+    assert files() == cached
+
+
+def test_it_runs_from_a_read_only_install_with_no_writable_home(tmp_path):
+    # Permissions do not bind root, so a file stands wherever a cache folder would be made.
+    source = Path(ss.__file__).parent
+    for path in (*source.rglob("*.py"), *source.rglob("*.html")):
+        copy = Path("site/swarmseg", path.relative_to(source))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(path.read_bytes())
+        (copy.parent / "__pycache__").touch()
+    Path("home").touch()
+    save("a.png")
+    before = set(files())
+    places = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "NUMBA_CACHE_DIR", "MPLCONFIGDIR")
+    ran = process(
+        "segment a.png -k 3 --preview p.png",
+        "import sys; sys.path.insert(0, 'site'); import swarmseg; print(swarmseg.__file__)",
+        **dict.fromkeys(places, str(tmp_path / "home" / "inside")),
+    )
+    assert ran.returncode == 0, ran.stderr
+    assert Path(ran.stdout.splitlines()[0]).resolve().is_relative_to(tmp_path.resolve())
+    assert [line[:9] for line in ran.stderr.splitlines()] == ["Compiling"]
+    assert set(files()) - before == {"a.labels.png", "p.png"}
+    np.testing.assert_array_equal(load("a.labels.png"), CLASSES)
+
+
+@posix
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_write_leaves_nothing(number):
+    save("a.png")
+    before = files()
+    ran = process(
+        "segment a.png -k 3",
+        "import signal, swarmseg.io.picture as picture\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"picture.write = lambda path, _: (path.touch(), signal.raise_signal({int(number)}))",
+    )
+    assert ran.returncode == 130
+    assert ran.stderr.splitlines()[-1].startswith("Interrupted")
+    assert files() == before
+
+
+@posix
+@pytest.mark.parametrize("name", ["out.png", "out.tif", "out.nii", "out.npy"])
+def test_a_write_that_the_system_cuts_short_leaves_the_old_file(name):
+    save("a.png", np.random.default_rng(0).integers(0, 255, (200, 200), np.uint8))
+    assert swarmseg("segment a.png -k 3 -o", name).status == 0
+    before = files()
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    ran = process(f"segment a.png -k 3 -o {name} --overwrite", limit)
+    assert ran.returncode == 1
+    assert ran.stderr.count("\n") == 1
+    assert f"cannot write {name}" in ran.stderr
+    assert files() == before
+
+
+def test_running_out_of_memory_is_one_line(monkeypatch):
+    monkeypatch.setattr("swarmseg.cli.segmenting.segment", lambda *a, **k: np.empty(1 << 60, "u1"))
+    ran = swarmseg("segment", save("a.png"))
+    assert ran.status == 1
+    assert "a.png: not enough memory" in ran.error
+
+
+def test_a_warning_becomes_a_note(capsys):
+    with console.attending():
+        warnings.warn("centres\n[red]merged", stacklevel=1)
+    assert capsys.readouterr().err == "Note: centres [red]merged\n"
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+@pytest.mark.parametrize("lasting", [False, True])
+def test_only_lasting_work_shows_progress(monkeypatch, terminal, lasting):
+    monkeypatch.setenv("TERM", "xterm")
+    for name in ("BAR_DELAY", "LINE_INTERVAL"):
+        monkeypatch.setattr(meters, name, 0 if lasting else 1000)
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    meter = meters.meter_for(stream)
+    with progress.shown_by(meter.task), progress.task("[b]Reading", 4) as advance:
+        time.sleep(0.01)
+        advance(1)
+        meter.close()
+    shown = [words in stream.getvalue() for words in ("[b]Reading", "25%", "remaining")]
+    assert shown == [lasting] * 3
+
+
+def test_the_demo_shows_classes_regions_and_edges():
+    ran = swarmseg("demo -o out")
+    assert ran.status == 0, ran.err
+    assert str(Path("out").absolute()) in ran.out.splitlines()[-1]
+    assert np.unique(load("out/astronaut.labels.png")).tolist() == [1, 2, 3, 4, 5]
+    assert load("out/coffee.regions.png").max() > 3
+    assert 0.005 < (load("out/coins.edges.png") > 0).mean() < 0.2
+    assert Path("out/index.html").read_text().count("data:image/png") == 4
+    assert "--overwrite" in swarmseg("demo -o out").error
