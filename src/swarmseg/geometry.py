@@ -46,6 +46,11 @@ class Geometry:
     def georeferenced(self) -> bool:
         return bool(self.transform or self.gcps or self.rpcs or self.crs)
 
+    @property
+    def placed(self) -> bool:
+        """Whether it is tied to the file's own X and Y axes, which then cannot be renamed."""
+        return bool(self.georeferenced or self.affine or self.nifti_header)
+
     def runs_upwards(self, axis: str) -> bool:
         """Whether X, Y or Z grows towards the head or the face, which a viewer puts at the top."""
         if not self.affine:
@@ -83,8 +88,11 @@ class Geometry:
             ours, theirs = np.reshape([self.transform, other.transform], (2, 2, 3))
             return _displacement(ours, theirs, (width, height))
         if self.affine and other.affine:
-            ours, theirs = (np.array(g.affine)[:3] * METRES[g.unit or "mm"] for g in (self, other))
-            return _displacement(ours, theirs, (width, height, depth - 1))
+            ours, theirs = np.array([self.affine, other.affine])[:, :3]
+            converted = theirs * METRES[other.unit or "mm"] / METRES[self.unit or "mm"]
+            sides = width, height, depth - 1
+            # A mask often gets its image's affine, but not the unit of it.
+            return _displacement(ours, theirs, sides) and _displacement(ours, converted, sides)
         if self.unit and other.unit:
             for axis in "XYZ"[: 2 + (depth > 1)]:
                 if axis in self.spacing and axis in other.spacing:

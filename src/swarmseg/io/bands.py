@@ -43,7 +43,7 @@ def with_axes(source: Source, axes: str | None) -> Source:
         axes = own
     elif len(axes) != len(source.shape):
         raise InputError(f"{source.path}: axes {axes} do not fit its {len(source.shape)} ({sides})")
-    elif own and (source.geometry.georeferenced or source.geometry.affine):
+    elif own and source.geometry.placed:
         others = (axis for axis in axes if axis not in "YX")  # The geometry fixes Y and X.
         axes = "".join(axis if axis in "YX" else next(others) for axis in own)
     if source.axes is None:

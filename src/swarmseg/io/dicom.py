@@ -35,7 +35,7 @@ class _FrameReader:
 
     def __call__(self, window: Window) -> np.ndarray:
         across = self.frames.ndim
-        frames = np.ravel(self.frames[(*window[:across], ...)]).tolist()
+        frames = np.ravel(self.frames[window[:across]]).tolist()
         values = np.empty((len(frames), *extent(window[across:])), self.dtype)
 
         def fill(places: list[int]) -> None:

@@ -15,6 +15,7 @@ from swarmseg.errors import InputError, SwarmsegError
 MAX_VALUES = 1 << 39  # pixels x bands
 DEFLATE_RATIO = 1032  # the most that Deflate can shrink anything
 
+_STREAMING_FORMATS = "tiled TIFF, .nii, .npy and Zarr stream"
 _FILTERS_LOCK = threading.RLock()  # or else threads would restore each other's warning filters
 _TALKATIVE_LOGGERS = ("imagecodecs", "nibabel.global", "tifffile")
 _MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -68,12 +69,12 @@ def check_length(path: Path, needed: float) -> None:
         )
 
 
-def check_memory(needed: int, subject: str) -> None:
+def check_memory(needed: int, subject: str, remedy: str = _STREAMING_FORMATS) -> None:
     """Refuse, before it starts, work that cannot stream and cannot fit."""
     if needed > (limit := machine_memory()):
         raise InputError(
             f"{subject} cannot be done in pieces and needs {needed / 1e9:,.1f} GB of memory, but "
-            f"this machine has {limit / 1e9:,.1f} GB; tiled TIFF, .nii, .npy and Zarr stream"
+            f"this machine has {limit / 1e9:,.1f} GB; {remedy}"
         )
 
 

@@ -34,8 +34,8 @@ def has_sidecar(path: Path) -> bool:
 
 def sidecar(path: Path, suffix: str) -> Path | None:
     """The file that has this suffix in place of the picture's own, if there is one."""
-    beside = path.with_name(path.stem + suffix)
-    return beside if os.path.isfile(beside) else None  # noqa: PTH113 - a name may grow too long
+    beside = str(path).removesuffix(path.suffix) + suffix
+    return Path(beside) if os.access(beside, os.R_OK) else None
 
 
 def read_georeference(path: Path, driver: str = "GTiff") -> Georeference:

@@ -9,12 +9,17 @@ import numpy as np
 from PIL import Image as Pillow
 
 from swarmseg.geometry import Geometry
-from swarmseg.io.display import ORIENTATION_TAG, colour_table, turned_note, upright
+from swarmseg.io.display import (
+    ORIENTATION_TAG,
+    colour_table,
+    known_orientation,
+    turned_note,
+    upright,
+)
 from swarmseg.io.faults import DEFLATE_RATIO, Unusable, check_length, check_memory
 from swarmseg.io.geotiff import has_sidecar, read_georeference
 from swarmseg.io.output import Output, numbers
 from swarmseg.io.source import Source, cropped
-from swarmseg.io.streaming import pieces
 
 _JPEG_PIXELS_PER_BYTE = 512  # a block of 8 x 8 takes at least one bit
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
@@ -56,9 +61,7 @@ def open_source(path: Path, as_labels: bool) -> Source:
             channels, bits = _png_layout(path, picture)
         elif picture.format != "WEBP":
             check_length(path, width * height / _JPEG_PIXELS_PER_BYTE)
-        # Pillow's own PNG method decodes the pixels, in case EXIF data follows them.
-        orientation = Pillow.Image.getexif(picture).get(ORIENTATION_TAG)
-        orientation = orientation if orientation in range(1, 9) else 1
+        orientation = _orientation(picture)
         decode = _Decoder(path.absolute(), orientation)
         notes = turned_note(orientation)
         if picture.mode == "P" and not as_labels:
@@ -89,11 +92,7 @@ def open_source(path: Path, as_labels: bool) -> Source:
 
 
 def write(path: Path, output: Output) -> None:
-    array = numbers(output.arranged("YX"), true=255)
-    labels = np.empty(array.shape, array.dtype)
-    for window, values in pieces(array):
-        labels[window] = values
-    picture = Pillow.fromarray(labels)
+    picture = Pillow.fromarray(np.ascontiguousarray(numbers(output.arranged("YX"), true=255)))
     if output.array.dtype == np.uint8 and (colours := output.colours(256)) is not None:
         picture.putpalette(colours.tobytes())
     picture.save(path, "PNG", compress_level=1)
@@ -126,6 +125,14 @@ def _open(path: Path) -> Pillow.Image:
     return JpegImageFile(path)
 
 
+def _orientation(picture: Pillow.Image) -> int:
+    try:
+        # Pillow's own PNG method decodes the pixels, in case EXIF data follows them.
+        return known_orientation(Pillow.Image.getexif(picture).get(ORIENTATION_TAG))
+    except (SyntaxError, struct.error):  # A viewer shows a picture whose EXIF data is damaged.
+        return 1
+
+
 def _png_layout(path: Path, picture: Pillow.Image) -> tuple[int, int]:
     """Channels, counting a transparent colour as alpha, and bits. Checks that the file is whole."""
     with path.open("rb") as file:
@@ -146,7 +153,7 @@ def _table(picture: Pillow.Image) -> np.ndarray | None:
     picture.apply_transparency()
     palette = np.array(picture.getpalette("RGBA"), np.uint8).reshape(-1, 4)
     opacity = np.pad(palette[:, 3], (0, 256 - len(palette)), constant_values=255)
-    table = colour_table(palette[:, :3], np.flatnonzero(picture.histogram()))
+    table = colour_table(palette[:, :3], lambda: int(np.max(np.asarray(picture))))
     if not opacity.all():
         return np.column_stack(
             [np.arange(256, dtype=np.uint8) if table is None else table, opacity]

@@ -121,13 +121,13 @@ def _open_beside(path: Path, like: Image | None, axes: str | None = None) -> Sou
     if not is_one_image(path):
         return stack_slices(_members([path], series_whole=False), axes, True)
     source = open_source(path, True)
-    unplaced = not (source.geometry.affine or source.geometry.georeferenced)
     if axes is None and like is not None:
         sides = dict(zip(like.spatial_axes, like.spatial_shape, strict=True))
         own = dict(zip(source.axes or "", source.shape, strict=False))
         fits = own and all(sides.get(axis, 1) == n for axis, n in own.items() if axis != "C")
         for letters in (like.spatial_axes, like.spatial_axes.replace("T", "")):
-            if unplaced and not fits and source.shape == tuple(sides[axis] for axis in letters):
+            same_shape = source.shape == tuple(sides[axis] for axis in letters)
+            if same_shape and not (fits or source.geometry.placed):
                 axes = letters
     elif axes is None and source.axes is None and len(source.shape) <= 4:
         axes = "TZYX"[-len(source.shape) :]

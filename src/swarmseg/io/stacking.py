@@ -34,9 +34,9 @@ class _SliceReader:
 
 def stack_slices(paths: list[Path], axes: str | None, as_labels: bool) -> Source:
     """In natural order of name; DICOM files in order of position. `axes` are each file's own."""
+    paths = natural_order(paths)
     if all(path.is_file() and format_of(path) == "dicom" for path in paths):
         return checked(format_module("dicom").open_series(paths[0].parent, paths, as_labels))
-    paths = natural_order(paths)
     opened = (open_source(path, as_labels) for path in progress.track(paths, "Opening", len(paths)))
     slices = [with_axes(source, axes and axes.replace("Z", "")) for source in opened]
     first = slices[0]

@@ -3,7 +3,7 @@
 import itertools
 import math
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +20,26 @@ _DESCRIPTION = "Writing"
 _SLAB_BYTES = 1 << 26  # a larger row of chunks waits on disk for its turn
 
 
-def pieces(array: Array) -> Iterator[Piece]:
-    """Each chunk with its place, in row-major order."""
+def pieces(array: Array, tile: Sequence[int] = ()) -> Iterator[Piece]:
+    """Each chunk with its place, in row-major order. A NumPy array is cut into whole tiles."""
     if not is_lazy(array):
-        places = _run_windows(array.shape, array.dtype)
+        places = _run_windows(array.shape, array.dtype, tile)
         yield from progress.track(((w, array[w]) for w in places), _DESCRIPTION, len(places))
         return
 
     from dask.array.core import slices_from_chunks
 
-    values = compute_in_turn(list(array.to_delayed().flat), _DESCRIPTION, per_thread=2)
+    small = math.prod(array.chunksize) * array.dtype.itemsize <= CHUNK_BYTES
+    values = compute_in_turn(list(array.to_delayed().flat), _DESCRIPTION, 2 if small else 1)
     yield from zip(slices_from_chunks(array.chunks), values, strict=True)
+
+
+def gathered(array: Array) -> np.ndarray:
+    """A Dask array in memory, without the second copy that `compute` makes."""
+    joined = np.empty(array.shape, array.dtype)
+    for window, values in pieces(array):
+        joined[window] = values
+    return joined
 
 
 def runs(array: Array, scratch: Path) -> Iterator[np.ndarray]:
@@ -64,8 +73,8 @@ def regrouped(flat: Iterable[np.ndarray], unit: int) -> Iterator[np.ndarray]:
         yield np.concatenate(waiting)
 
 
-def _run_windows(shape: tuple[int, ...], dtype: np.dtype) -> list[Window]:
-    return windows(shape, grown((1,) * len(shape), shape, CHUNK_BYTES // dtype.itemsize))
+def _run_windows(shape: tuple[int, ...], dtype: np.dtype, tile: Sequence[int] = ()) -> list[Window]:
+    return windows(shape, grown(tile or (1,) * len(shape), shape, CHUNK_BYTES // dtype.itemsize))
 
 
 def _slab_runs(

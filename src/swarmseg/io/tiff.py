@@ -23,7 +23,7 @@ from swarmseg.threads import thread_map
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _MOST_BARE_CHANNELS = 16
-_TILE = 512
+_TILE = 256
 _STRIP_BYTES = 1 << 18
 _CLASSIC_BYTES = 4_000_000_000  # more might not fit the 32-bit offsets of a classic TIFF
 
@@ -96,7 +96,7 @@ def write(path: Path, output: Output) -> None:
 
 
 def _compress(segment: np.ndarray) -> bytes:
-    return bytes(imagecodecs.deflate_encode(np.ascontiguousarray(segment), level=1))
+    return bytes(imagecodecs.deflate_encode(segment.tobytes(), level=1))
 
 
 def _tiles(array: Array, scratch: Path) -> Iterator[list[np.ndarray]]:

@@ -1,5 +1,6 @@
 """A TIFF picture as a viewer shows it. In a scientific TIFF the stored values are the data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,52 +8,71 @@ from typing import Any
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from swarmseg.io.display import ORIENTATION_TAG, colour_table, turned_note, upright
+from swarmseg.io import display
 from swarmseg.io.source import Source, converted, cropped
 
 _LUMA_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float32)
 
 
 def as_shown(source: Source, tiff: Any, page: Any, as_labels: bool) -> Source:
-    scientific = tiff.is_imagej or source.geometry.kind != "tiff"
-    if page.photometric == PHOTOMETRIC.MINISWHITE and not scientific:
+    if (
+        tiff.is_imagej
+        or source.geometry.kind != "tiff"
+        or any(v is not None for v in source.nodata)
+    ):
+        return source
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
         # tifffile tags every bool array as min-is-white, though True is what its owner means.
         bilevel = source.dtype == bool
         if not (tiff.is_shaped if bilevel else as_labels):
             invert = partial(_inverted, bits=page.bitspersample, alpha=bool(source.alpha))
             source = replace(source, read=partial(converted, source.read, invert))
-    if scientific or source.axes not in ("YX", "YXC", "CYX"):
+    if source.axes not in ("YX", "YXC", "CYX"):
         return source
-    orientation = page.tags.valueof(ORIENTATION_TAG)
-    orientation = int(orientation) if orientation in range(1, 9) else 1
-    indexed = page.photometric == PHOTOMETRIC.PALETTE and page.bitspersample <= 8
-    indexed = indexed and source.axes == "YX" and not as_labels
-    inked = page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4
-    jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-    luma = page.photometric == PHOTOMETRIC.YCBCR and not jpeg and source.dtype == np.uint8
-    if not (indexed or inked or luma or orientation > 1):
+    orientation = display.known_orientation(page.tags.valueof(display.ORIENTATION_TAG))
+    convert = _conversion(source, page, as_labels)
+    if convert is None and orientation == 1:
         return source
 
-    pixels = source.load(lazy=False)
-    pixels = upright(np.moveaxis(pixels, 0, -1) if source.axes == "CYX" else pixels, orientation)
-    if indexed:
-        pixels = _coloured(pixels.astype(np.uint8), page.colormap.T)
-    elif inked:
-        pixels = _from_inks(pixels)
-    elif luma:
-        colours = (pixels - np.array([0, 128, 128], np.float32)) @ _LUMA_TO_RGB
-        pixels = colours.round().clip(0, 255).astype(np.uint8)
+    sides = dict(zip(source.axes, source.shape, strict=True))
+    sample = np.zeros((1, 1, sides["C"]) if "C" in sides else (1, 1), source.dtype)
+    shown = convert(sample) if convert else sample
+    fewer = sample.size - shown.size
     return replace(
         source,
-        shape=pixels.shape,
-        dtype=pixels.dtype,
-        axes="YXC"[: pixels.ndim],
-        read=partial(cropped, partial(np.asarray, pixels)),
+        shape=(*(sides[axis] for axis in ("XY" if orientation >= 5 else "YX")), *shown.shape[2:]),
+        dtype=shown.dtype,
+        axes="YXC"[: shown.ndim],
+        read=partial(cropped, partial(_shown, source, orientation, convert)),
         tile=None,
-        rgb=source.rgb or ((indexed or inked) and pixels.ndim == 3),
-        alpha=tuple(band - inked for band in source.alpha),
-        notes=source.notes + turned_note(orientation),
+        rgb=source.rgb or (convert is not None and shown.ndim == 3),
+        alpha=tuple(band - fewer for band in source.alpha),
+        nodata=(),
+        names=(),
+        notes=source.notes + display.turned_note(orientation),
     )
+
+
+def _conversion(source: Source, page: Any, as_labels: bool) -> Callable[..., np.ndarray] | None:
+    """From the stored channels to greys or RGB, if they are neither yet."""
+    if page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4:
+        return _from_inks
+    if page.photometric == PHOTOMETRIC.YCBCR and source.dtype == np.uint8:
+        return None if page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG) else _from_luma
+    indexed = page.photometric == PHOTOMETRIC.PALETTE and page.bitspersample <= 8
+    if not indexed or source.axes != "YX" or as_labels:
+        return None
+    # The standard asks for 16-bit colours, but some writers store 8.
+    palette = (page.colormap.T >> 8 * bool(page.colormap.max() > 255)).astype(np.uint8)
+    table = display.colour_table(palette, lambda: int(source.load(lazy=False).max()))
+    return None if table is None else partial(_looked_up, table.squeeze())
+
+
+def _shown(source: Source, orientation: int, convert: Any) -> np.ndarray:
+    pixels = source.load(lazy=False)
+    pixels = np.moveaxis(pixels, 0, -1) if source.axes == "CYX" else pixels
+    pixels = display.upright(pixels, orientation)
+    return convert(pixels) if convert else pixels
 
 
 def _inverted(values: np.ndarray, bits: int, alpha: bool) -> np.ndarray:
@@ -65,10 +85,13 @@ def _inverted(values: np.ndarray, bits: int, alpha: bool) -> np.ndarray:
     return inverted
 
 
-def _coloured(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
-    # The standard asks for 16-bit colours, but some writers store 8.
-    table = colour_table((palette >> 8 if palette.max() > 255 else palette).astype("u1"), indices)
-    return indices if table is None else table.squeeze()[indices]
+def _looked_up(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    return table[indices.view(np.uint8)]
+
+
+def _from_luma(pixels: np.ndarray) -> np.ndarray:
+    colours = (pixels - np.array([0, 128, 128], np.float32)) @ _LUMA_TO_RGB
+    return colours.round().clip(0, 255).astype(np.uint8)
 
 
 def _from_inks(pixels: np.ndarray) -> np.ndarray:

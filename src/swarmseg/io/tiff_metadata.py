@@ -22,6 +22,7 @@ def ome_pixels(tiff: Any) -> ElementTree.Element | None:
 
 def read_geometry(tiff: Any) -> Geometry:
     page = tiff.pages.first
+    sizes: dict[str, tuple[Any, Any]]
     if (pixels := ome_pixels(tiff)) is not None:
         sizes = {
             axis: (pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
@@ -37,7 +38,9 @@ def read_geometry(tiff: Any) -> Geometry:
         unit = _RESOLUTION_UNITS.get(page.resolutionunit)
         dpi = per_unit[0] * METRES["in"] / METRES[unit or "in"]
         if unit and dpi <= _PRINT_DPI and (unit == "in" or round(dpi) in _DEFAULT_DPI):
-            return Geometry(kind="tiff", resolution=(*per_unit, int(page.resolutionunit)))
+            return Geometry(
+                kind="tiff", resolution=(per_unit[0], per_unit[1], int(page.resolutionunit))
+            )
     sizes = {"X": (x, unit), "Y": (y, notes.get("yunit", unit))}
     if unit is None and x == y == 1 and "spacing" not in notes:
         sizes = {}

@@ -13,7 +13,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION
 
-from swarmseg.io.faults import Unusable, check_length
+from swarmseg.io.faults import DEFLATE_RATIO, Unusable, check_length
 from swarmseg.io.raw import RawReader
 from swarmseg.io.source import Reader, Window, cropped, extent, overlap, whole
 from swarmseg.threads import spans, thread_map
@@ -21,7 +21,8 @@ from swarmseg.threads import spans, thread_map
 # With these off, opening a file reads its first page and follows no pointer to another file.
 PLAIN: dict[str, Any] = {"is_ome": False, "is_mmstack": False, "is_ndtiff": False}
 _BEST_RATIOS = {COMPRESSION.NONE: 1, COMPRESSION.PACKBITS: 64, COMPRESSION.LZW: 4096}
-_BEST_RATIOS |= {COMPRESSION.DEFLATE: 1032, COMPRESSION.ADOBE_DEFLATE: 1032}
+_BEST_RATIOS |= dict.fromkeys([COMPRESSION.DEFLATE, COMPRESSION.ADOBE_DEFLATE], DEFLATE_RATIO)
+_BEST_RATIOS |= dict.fromkeys([COMPRESSION.JPEG, COMPRESSION.LZMA, COMPRESSION.ZSTD], 1 << 15)
 _BATCH_BYTES = 1 << 21  # of decoded segments, for one thread at a time
 
 
@@ -71,7 +72,7 @@ class _PageReader:
                     target[shared[0]] = segment[None][shared[1]]
 
 
-def check_directories(tiff: tifffile.TiffFile) -> None:
+def check_directories(tiff: Any) -> None:
     """tifffile stops without complaint where a cut-off file's chain of pages breaks."""
     if not len(tiff.pages):
         raise Unusable("it is cut off, or has no pages")

@@ -12,6 +12,7 @@ from swarmseg.io.faults import check_memory
 from swarmseg.io.formats import format_module, named_format, split_name
 from swarmseg.io.geotiff import CACHE_SUFFIXES, sidecar
 from swarmseg.io.output import Output
+from swarmseg.io.streaming import gathered
 
 _CHOICES = ".tif, .ome.tif, .nii, .nii.gz, .npy, .zarr or .ome.zarr"
 
@@ -53,8 +54,12 @@ def write_labels(path: PathLike, labels: Array, like: Image, palette: Any = None
     Row i of `palette` is the red, green and blue of label i, from 0 to 255, for formats that have
     a colour table.
     """
-    labels = _narrowed(labels if is_lazy(labels) else np.asarray(labels))
+    labels = labels if is_lazy(labels) else np.asarray(labels)
     _check_shape(labels.shape, like)
+    if is_lazy(labels) and named_format(Path(path)) == "picture":
+        check_writable(path, like)
+        labels = gathered(labels)
+    labels = _narrowed(labels)
     check_writable(path, like, "labels", 256**labels.dtype.itemsize - 1)
     colours = None if palette is None else np.asarray(palette, np.uint8)[:, :3]
     _write(Path(path), Output(labels, like.spatial_axes, like.geometry, colours))

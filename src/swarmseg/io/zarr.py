@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.codecs import ZstdCodec
 from zarr.storage import LocalStore
 
 from swarmseg.geometry import METRES, UNIT_NAMES, Geometry, length_unit
@@ -59,8 +60,10 @@ def write(path: Path, output: Output) -> None:
     # Viewers that read OME-Zarr 0.4 may know nothing of Zarr 3, so a result follows its source.
     old = geometry.kind == "ome-zarr2"
     options: dict[str, Any] = {"dimension_names": names, "attributes": attributes}
+    options["compressors"] = ZstdCodec(level=1)
     if old:
         options = {"chunk_key_encoding": {"name": "v2", "separator": "/"}, "zarr_format": 2}
+        options["compressors"] = {"id": "zstd", "level": 1}
     if ome:
         metadata = _ome_metadata(output, axes, "0.4" if old else "0.5")
         attributes = metadata if old else {"ome": {"version": "0.5", **metadata}}
@@ -72,10 +75,11 @@ def write(path: Path, output: Output) -> None:
         dtype=array.dtype,
         chunks=_chunks(array, axes),
         fill_value=0,
+        config={"write_empty_chunks": True},  # Looking for empty chunks costs more than packing.
         **options,
     )
     # One piece at a time, from this process: parallel writes that share a chunk lose each other.
-    for window, values in pieces(array):
+    for window, values in pieces(array, target.chunks):
         target[window] = values
 
 
@@ -152,7 +156,8 @@ def _ome_image(group: Any) -> tuple[Any, str | None, Geometry]:
         shift = shift * step.get("scale", 1) + step.get("translation", 0)
     units = dict(zip(axes or "", (entry.get("unit") for entry in entries), strict=False))
     unit = length_unit(units.get("X"))
-    spacing, origin = {}, {}
+    spacing: dict[str, float] = {}
+    origin: dict[str, float] = {}
     for axis, size, start in zip(units, scale.tolist(), shift.tolist(), strict=False):
         own = length_unit(units[axis])
         factor = METRES[own] / METRES[unit] if own and unit else 1
