@@ -32,3 +32,8 @@ def _cluster_threads() -> int | None:
     except ValueError:
         return None
     return max(1, sum(client.nthreads().values()))
+
+
+def computed(pieces: Sequence[Any]) -> list[Any]:
+    """Small Dask pieces, or tuples of them, as values."""
+    return list(compute_in_turn(pieces, "Reading", per_thread=1))

@@ -4,9 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from swarmseg.errors import check_integer
 
@@ -34,6 +34,18 @@ def single_threaded() -> Iterator[None]:
         yield
     finally:
         _state.alone = before
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Linear algebra whose rounding does not depend on the number of cores."""
+    return _blas().limit(limits=1, user_api="blas")
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

@@ -1,0 +1,164 @@
+"""K-means and fuzzy c-means for scikit-learn, on the search that `segment` uses."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import euclidean_distances
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from swarmseg.cluster.estimator_input import checked_weights, generator, weighted_points
+from swarmseg.cluster.fit import MAX_CLUSTERS, Fit, Levels, Strategy, fit_centers
+from swarmseg.cluster.frame import Frame
+from swarmseg.cluster.fuzzifier import fit_with_distinct_centers
+from swarmseg.cluster.objective import Objective, nearest
+from swarmseg.cluster.samples import Samples
+from swarmseg.errors import InputError, check_integer
+from swarmseg.optimize.driver import Optimizer
+
+_FLOATS = [np.float64, np.float32]
+_PRECISE_VALUES = 1 << 16  # So few cost nothing to keep in float64.
+
+
+class _CenterEstimator(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        optimizer: str | Optimizer = "auto",
+        refine: bool = True,
+        max_evals: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.optimizer = optimizer
+        self.refine = refine
+        self.max_evals = max_evals
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the centres. They are sorted by the sum of their coordinates."""
+        k = check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
+        strategy = Strategy(self.optimizer, self.refine, self.max_evals)
+        data = validate_data(self, X, dtype=_FLOATS)
+        if len(data) < k:
+            raise InputError(f"n_samples={len(data)} should be >= n_clusters={k}")
+        points, weights = weighted_points(data, sample_weight)
+        precise = (
+            points.size <= _PRECISE_VALUES or Objective(getattr(self, "m", None)).needs_float64
+        )
+        self._frame = Frame.fit(points, precise=precise)
+        samples = Samples.of(self._frame.rows(points), weights)
+        found, self._objective = self._search(Levels(samples), k, strategy)
+        if len(found.centers) < k:
+            message = f"Only {len(found.centers)} distinct points, for n_clusters={k}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        ordered = found.centers[found.centers.sum(axis=1).argsort(kind="stable")]
+        self._centers = np.pad(ordered, ((0, k - len(ordered)), (0, 0)), mode="edge")
+        self._n_features_out = k
+        self.cluster_centers_ = self._frame.values(self._centers).astype(data.dtype)
+        rows = samples.rows if points is data else self._frame.rows(data)
+        self.labels_ = nearest(rows, self._centers)[0]
+        self.objective_ = self._frame.cost(self._objective.cost(samples, self._centers))
+        self.n_iter_ = found.steps
+        return self
+
+    def _search(self, levels: Levels, k: int, strategy: Strategy) -> tuple[Fit, Objective]:
+        raise NotImplementedError
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The nearest centre of each sample, from 0."""
+        return nearest(self._rows(X), self._centers)[0]
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The distance from each sample to each centre."""
+        rows = self._rows(X)
+        distances = (
+            euclidean_distances(rows.T.astype(np.float64), self._centers) / self._frame.scale
+        )
+        return distances.astype(self.cluster_centers_.dtype)
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Minus the objective on `X`."""
+        rows = self._rows(X)
+        samples = Samples.of(rows, checked_weights(sample_weight, rows.shape[1]))
+        return -self._frame.cost(self._objective.cost(samples, self._centers))
+
+    def _rows(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        data = validate_data(self, X, dtype=_FLOATS, reset=False)
+        return self._frame.rows(data)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class KMeans(_CenterEstimator):
+    """K-means by global search.
+
+    `optimizer` is "auto", "none" (one plain run), an optimiser's name, or an optimiser. After `fit`
+    it has `cluster_centers_`, `labels_`, `inertia_` (also as `objective_`) and `n_iter_`.
+    """
+
+    def _search(self, levels: Levels, k: int, strategy: Strategy) -> tuple[Fit, Objective]:
+        objective = Objective()
+        return fit_centers(levels, k, objective, strategy, generator(self.random_state)), objective
+
+    @property
+    def inertia_(self) -> float:
+        return self.objective_
+
+
+class FuzzyCMeans(_CenterEstimator):
+    """Fuzzy c-means by global search; the options are those of `KMeans`, and the fuzzifier `m`.
+
+    By default m is 2, or lower if centres would collapse; `m_` is the one used. `objective_` is J.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        m: float | None = None,
+        optimizer: str | Optimizer = "auto",
+        refine: bool = True,
+        max_evals: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            n_clusters,
+            optimizer=optimizer,
+            refine=refine,
+            max_evals=max_evals,
+            random_state=random_state,
+        )
+        self.m = m
+
+    def _search(self, levels: Levels, k: int, strategy: Strategy) -> tuple[Fit, Objective]:
+        rng = generator(self.random_state)
+        return fit_with_distinct_centers(
+            levels, k, self.m, lambda objective: fit_centers(levels, k, objective, strategy, rng)
+        )
+
+    @property
+    def m_(self) -> float | None:
+        return self._objective.m
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """(n_samples, n_clusters) memberships, each row summing to 1."""
+        rows = self._rows(X)
+        return self._objective.memberships(rows, self._centers).T

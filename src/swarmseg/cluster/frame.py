@@ -1,0 +1,88 @@
+"""The shift and scale that bring values of any type and size to where floats are precise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.cluster.samples import scattered
+
+_PILOT = 1024
+_FLOAT32_RANGE = 1e5  # the most that values may span, in units of their fine detail
+_EXACT_INTEGERS = 2**52
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """features = (values - offset) * scale * gain.
+
+    The offset is one of the values and the scale a power of two, so integers stay exact.
+    """
+
+    offset: np.ndarray  # per channel; integer where a float would round it
+    scale: float
+    gain: np.ndarray | None  # per channel, when standardising
+    dtype: type
+
+    @classmethod
+    def fit(
+        cls,
+        values: np.ndarray,
+        weights: np.ndarray | None = None,
+        standardize: bool = False,
+        precise: bool = False,
+    ) -> "Frame":
+        """The frame for (n, channels) values; float64 if `precise`, or if float32 blurs them."""
+        pilot = values[scattered(len(values), _PILOT)]
+        median = np.sort(pilot, axis=0)[len(pilot) // 2]
+        low, high = float(values.min()), float(values.max())
+        huge = values.dtype.kind in "iu" and max(-low, high) > _EXACT_INTEGERS > high - low
+        offset = median if huge else median.astype(np.float64)
+        centred = cls(offset, 1.0, None, np.float64)
+        deviations = np.abs(centred.rows(pilot)).max(axis=0)
+        deviations = np.sort(deviations[deviations > 0])
+        # The bounds of the whole array are quick to find; those of each channel are tighter.
+        reach = max(high - float(median.min()), float(median.max()) - low)
+        detail = deviations[len(deviations) // 10] if len(deviations) else 0.0
+        if reach >= _FLOAT32_RANGE * detail or huge:
+            reach = float(np.abs(centred.rows(values)).max())
+        wide = 0 < _FLOAT32_RANGE * detail < reach
+        dtype = np.float64 if precise or wide or values.shape[1] == 1 else np.float32
+        scale = 1.0 if reach == 0 or 1e-3 < reach < 1e6 else 2.0 ** -np.frexp(reach)[1].item()
+        if not standardize:
+            return cls(offset, scale, None, dtype)
+        rows = cls(offset, scale, None, np.float64).rows(values)
+        rows -= np.average(rows, axis=1, weights=weights, keepdims=True)
+        spread = np.sqrt(np.average(rows**2, axis=1, weights=weights))
+        return cls(offset, scale, 1 / np.where(spread > 0, spread, 1), dtype)
+
+    def rows(self, values: np.ndarray) -> np.ndarray:
+        """(n, channels) values as contiguous (channels, n) features."""
+        rows: np.ndarray = np.empty(values.shape[::-1], self.dtype)
+        if self.offset.dtype.kind != "f" and values.dtype.kind in "iu":
+            rows[:] = (values.astype(np.int64) - self.offset.astype(np.int64)).T
+        elif self.scale == 1 and np.can_cast(values.dtype, self.dtype):
+            rows[:] = values.T
+            rows -= self.offset.astype(self.dtype)[:, None]
+        else:
+            rows[:] = (values.T - self.offset.astype(np.float64)[:, None]) * self.scale
+            return self._with_gain(rows)
+        if self.scale != 1:
+            rows *= self.scale
+        return self._with_gain(rows)
+
+    def _with_gain(self, rows: np.ndarray) -> np.ndarray:
+        if self.gain is not None:
+            rows *= self.gain.astype(self.dtype)[:, None]
+        return rows
+
+    def values(self, centers: np.ndarray) -> np.ndarray:
+        """(k, channels) features back in the values' own units."""
+        return self.differences(centers) + self.offset
+
+    def differences(self, centers: np.ndarray) -> np.ndarray:
+        """`values`, less the offset."""
+        return centers / (1 if self.gain is None else self.gain) / self.scale
+
+    def cost(self, cost: float) -> float:
+        """A sum of squared features in the values' own units, or in standard deviations."""
+        return cost if self.gain is not None else cost / self.scale / self.scale

@@ -1,0 +1,168 @@
+"""The sum of squares or the fuzzy J of centres on samples, and the local method that lowers it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.cluster import kernels
+from swarmseg.cluster.samples import Samples
+from swarmseg.errors import check_number
+from swarmseg.threads import spans, thread_count, thread_map
+
+MAX_STEPS = 1000
+_PIECE_WORK = (
+    1 << 22
+)  # samples x centres x channels in one task: enough to repay a thread's wake-up
+
+Pass = Callable[[np.ndarray], tuple[float, np.ndarray]]  # centres -> their cost and sums
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Where the local method ended. `cost` may exceed the true one by its last step's gain."""
+
+    centers: np.ndarray
+    cost: float
+    steps: int
+    has_empty_class: bool = False
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Fuzzy c-means with fuzzifier `m`, or k-means if `m` is None."""
+
+    m: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.m is not None:
+            object.__setattr__(self, "m", check_number("m", self.m, 1, above=True))
+
+    @property
+    def needs_float64(self) -> bool:
+        """Whether memberships to the power m would underflow float32."""
+        return self.m is not None and self.m > 5
+
+    @property
+    def tolerance(self) -> float:
+        """The relative gain of a step below which the local method has converged."""
+        return 1e-12 if self.m is None else 1e-11
+
+    def sums(self, samples: Samples, centers: np.ndarray) -> tuple[float, np.ndarray]:
+        """The cost, and (k, channels + 1) weighted sums whose ratios are the next centres."""
+        rounded = _rounded(centers, samples.rows)
+
+        def piece(span: slice) -> tuple[float, np.ndarray]:
+            sums = np.zeros((len(centers), samples.n_channels + 1))
+            weights = samples.weights[span]
+            owners = np.full(len(weights) * (self.m is None), -1, np.int32)
+            rows, first = samples.rows, span.start
+            return kernels.accumulate(rows, weights, first, rounded, self.m, owners, sums), sums
+
+        return add_passes(thread_map(piece, _pieces(len(samples), centers)))
+
+    def cost(self, samples: Samples, centers: np.ndarray) -> float:
+        return self.sums(samples, centers)[0]
+
+    def descend(
+        self,
+        samples: Samples,
+        batch: np.ndarray,
+        max_steps: int = MAX_STEPS,
+        tolerance: float | None = None,
+        momentum: bool = True,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Step a float64 (members, k, channels) batch in place, on this thread: costs and steps.
+
+        Empty hard classes are refilled. With no momentum these are the textbook's steps.
+        """
+        costs, steps = np.empty(len(batch)), np.empty(len(batch), np.int64)
+        tolerance = self.tolerance if tolerance is None else tolerance
+        rows, weights = samples.rows, samples.weights
+        kernels.descend(rows, weights, batch, self.m, max_steps, tolerance, momentum, costs, steps)
+        return costs, steps
+
+    def converge(
+        self,
+        samples: Samples,
+        centers: np.ndarray,
+        max_steps: int = MAX_STEPS,
+        tolerance: float | None = None,
+        momentum: bool = True,
+    ) -> Descent:
+        """Run the local method from `centers`, on every core if the samples are many."""
+        tolerance = self.tolerance if tolerance is None else tolerance
+        taken = 0
+        if len(_pieces(len(samples), centers)) > 1:
+            descent = converge_by(
+                lambda trial: self.sums(samples, trial), centers, max_steps, tolerance, momentum
+            )
+            if not descent.has_empty_class or self.m is not None:
+                return descent
+            centers, taken = descent.centers, descent.steps  # Only the kernel refills a class.
+        batch = np.array([centers], np.float64)
+        costs, steps = self.descend(samples, batch, max_steps, tolerance, momentum)
+        return Descent(batch[0], float(costs[0]), taken + int(steps[0]))
+
+    def memberships(self, rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        """(k, n) memberships in the rows' type; 0 or 1 for hard classes."""
+        if self.m is None:
+            return (np.arange(len(centers))[:, None] == nearest(rows, centers)[0]).astype(
+                rows.dtype
+            )
+        out, rounded = np.empty((len(centers), rows.shape[1]), rows.dtype), _rounded(centers, rows)
+        thread_map(
+            lambda span: kernels.memberships(rows, span.start, span.stop, rounded, self.m, out),
+            _pieces(rows.shape[1], centers),
+        )
+        return out
+
+
+def converge_by(
+    one_pass: Pass,
+    centers: np.ndarray,
+    max_steps: int,
+    tolerance: float,
+    momentum: bool = True,
+) -> Descent:
+    """The local method, on data that only `one_pass` can reach."""
+    means, trial = (
+        np.array(centers, np.float64, order="C"),
+        np.array(centers, np.float64, order="C"),
+    )
+    bound, steps, run = np.inf, 0, 0
+    while True:
+        cost, sums = one_pass(trial)
+        bound, gain, run = kernels.advance(trial, means, sums, cost, bound, run * momentum)
+        steps += 1
+        if gain <= tolerance * bound or steps >= max_steps:
+            return Descent(means, bound, steps, not sums[:, -1].all())
+
+
+def add_passes(parts: list[tuple[float, np.ndarray]]) -> tuple[float, np.ndarray]:
+    return sum(cost for cost, _ in parts), np.add.reduce([sums for _, sums in parts])
+
+
+def nearest(rows: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's nearest centre, the first of equals, and its squared distance."""
+    count, rounded = rows.shape[1], _rounded(centers, rows)
+    labels, least = np.empty(count, np.int32), np.empty(count, rows.dtype)
+    thread_map(
+        lambda span: kernels.assign(rows, span.start, rounded, least[span], labels[span]),
+        _pieces(count, centers),
+    )
+    return labels, least
+
+
+def member_spans(members: int, work_each: int) -> list[slice]:
+    """Shares of a batch for the threads. Members are independent, so the split changes nothing."""
+    shares = min(thread_count(), max(1, members * work_each // (_PIECE_WORK // 4)))
+    return spans(members, -(-members // shares))
+
+
+def _rounded(centers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.array(centers, rows.dtype, order="C")
+
+
+def _pieces(count: int, centers: np.ndarray) -> list[slice]:
+    return spans(count, max(kernels.TILE, _PIECE_WORK // (centers.size + 16)))

@@ -1,0 +1,61 @@
+"""Weighted samples, in the layout that the kernels read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`rows` is (channels, n) and `weights` is (n,): contiguous, and both float32 or both float64.
+
+    Centres that go with them are always (k, channels) float64.
+    """
+
+    rows: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray, weights: np.ndarray | None = None) -> "Samples":
+        """Samples with the layout put right; weights default to 1."""
+        rows = np.require(rows, np.float32 if rows.dtype == np.float32 else np.float64, "CW")
+        if weights is None:
+            return cls(rows, np.ones(rows.shape[1], rows.dtype))
+        return cls(rows, np.require(weights, rows.dtype, "CW"))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.rows)
+
+    @property
+    def points(self) -> np.ndarray:
+        """A float64 (n, channels) copy."""
+        return self.rows.T.astype(np.float64, order="C")
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weights.sum(dtype=np.float64))
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return np.einsum("cn,n->c", self.rows, self.weights, dtype=np.float64) / self.total
+
+    def take(self, chosen: np.ndarray | slice) -> "Samples":
+        return Samples.of(self.rows[:, chosen], self.weights[chosen])
+
+    def thinned(self, limit: int) -> "Samples":
+        """At most `limit` of the samples, the same ones on every run."""
+        return self if len(self) <= limit else self.take(scattered(len(self), limit))
+
+
+def scattered(length: int, count: int) -> np.ndarray:
+    """At most `count` rising indices below `length`, spread to line up with no period."""
+    if length <= count:
+        return np.arange(length)
+    steps = np.arange(count)
+    edges = np.arange(count + 1) * length // count
+    return edges[:-1] + (steps * 0.6180339887498949 % 1 * np.diff(edges)).astype(np.int64)

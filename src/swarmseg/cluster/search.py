@@ -1,0 +1,116 @@
+"""The search over centres, as a problem that any optimiser can work on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg.cluster import move_kernels
+from swarmseg.cluster.objective import Objective, member_spans
+from swarmseg.cluster.samples import Samples
+from swarmseg.optimize.driver import Problem, Search, Steps
+from swarmseg.threads import thread_map
+
+LOCAL_STEPS = 20
+_LOCAL_TOLERANCE = 1e-4
+_RIVALS = 3  # centres drawn to compete for being the least useful
+_ELITE = 4
+_SAME_COST = 2e-5
+
+
+class BareCenters(Problem):
+    """Vectors of k centres, costed as they are: the papers' problem. Starts are uniform."""
+
+    def __init__(self, samples: Samples, k: int, objective: Objective) -> None:
+        self.samples, self.objective = samples, objective
+        self.shape = (k, samples.n_channels)
+        self.lower = np.tile(samples.rows.min(axis=1), k).astype(np.float64)
+        self.upper = np.tile(samples.rows.max(axis=1), k).astype(np.float64)
+
+    def evaluate(
+        self, candidates: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, int]:
+        costs = [self.objective.cost(self.samples, x.reshape(self.shape)) for x in candidates]
+        return candidates, np.array(costs), len(candidates)
+
+
+class RefinedCenters(BareCenters):
+    """Each candidate has a centre relocated, takes local steps, and is matched to the best so far.
+
+    That makes any optimiser a memetic one. Starts are by k-means++.
+    """
+
+    evaluations_per_candidate = LOCAL_STEPS + 1
+
+    def __init__(self, samples: Samples, k: int, objective: Objective) -> None:
+        super().__init__(samples, k, objective)
+        self.elite = np.empty((0, *self.shape))  # the best distinct candidates, best first
+        self._elite_costs = np.empty(0)
+
+    def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return spread_centers(self.samples, self.shape[0], count, rng).reshape(count, -1)
+
+    def evaluate(
+        self, candidates: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, int]:
+        batch = np.array(candidates, np.float64, order="C").reshape(-1, *self.shape)
+        draws = rng.random((len(batch), 1 + _RIVALS))
+        samples = self.samples
+
+        def refine(span: slice) -> tuple[np.ndarray, np.ndarray]:
+            move_kernels.relocate(samples.rows, samples.weights, batch[span], draws[span])
+            return self.objective.descend(samples, batch[span], LOCAL_STEPS, _LOCAL_TOLERANCE)
+
+        work = len(samples) * batch[0].size * LOCAL_STEPS // 2
+        costs, steps = np.hstack(thread_map(refine, member_spans(len(batch), work)))
+        move_kernels.match(batch, self.elite[0] if len(self.elite) else batch[0].copy())
+        self._remember(batch, costs)
+        return batch.reshape(len(batch), -1), costs, int(steps.sum()) + len(batch)
+
+    def _remember(self, batch: np.ndarray, costs: np.ndarray) -> None:
+        costs = np.concatenate([self._elite_costs, costs])
+        kept = best_distinct(costs, _ELITE)
+        self.elite, self._elite_costs = np.concatenate([self.elite, batch])[kept], costs[kept]
+
+
+@dataclass(frozen=True)
+class CenterEvolution:
+    """The default search: a small population of distinct minima, crossed centre by centre."""
+
+    k: int
+    population: int = 6
+    brood: int = 8
+    crossover: float = 0.5
+
+    def run(self, search: Search) -> Steps:
+        rng = search.rng
+        members, costs = yield search.starts(self.brood)
+        while True:
+            size = 1 + round((self.population - 1) * (1 - search.spent))
+            kept = best_distinct(costs, size)
+            members, costs = members[kept], costs[kept]
+            mothers, fathers = members[rng.integers(len(kept), size=(2, self.brood))].reshape(
+                2, self.brood, self.k, -1
+            )
+            # The father gives the centres beyond a random plane, so neighbours stay together.
+            height = np.einsum("bkc,bc->bk", mothers, rng.standard_normal(mothers[:, 0].shape))
+            cut = height[np.arange(self.brood), rng.integers(self.k, size=self.brood)]
+            cut[rng.random(self.brood) >= self.crossover] = np.inf
+            children = np.where((height > cut[:, None])[..., None], fathers, mothers)
+            children, child_costs = yield children.reshape(self.brood, -1)
+            members, costs = np.vstack([members, children]), np.concatenate([costs, child_costs])
+
+
+def spread_centers(samples: Samples, k: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, k, channels) starts by k-means++."""
+    batch = np.empty((count, k, samples.n_channels))
+    move_kernels.spread(samples.rows, samples.weights, batch, rng.random((count, k)))
+    return batch
+
+
+def best_distinct(costs: np.ndarray, count: int) -> list[int]:
+    """The indices of the lowest costs, passing over those too close to be different minima."""
+    kept: list[int] = []
+    for index in np.argsort(costs, kind="stable").tolist():
+        if len(kept) < count and (not kept or costs[index] > costs[kept[-1]] * (1 + _SAME_COST)):
+            kept.append(index)
+    return kept

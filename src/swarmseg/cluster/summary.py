@@ -1,0 +1,86 @@
+"""Many samples as few: weighted means of cells that adapt to the data."""
+
+import numpy as np
+
+from swarmseg.cluster import summary_kernels
+from swarmseg.cluster.samples import Samples
+from swarmseg.threads import one_blas_thread
+
+FINE_CELLS = 1 << 15
+_GRID_CHANNELS = 4  # With more, a grid has about as many occupied cells as there are samples.
+_STEPS_PER_SPREAD = 23.7  # Not round, so that no cell wall falls on the values of an integer image.
+_SPLIT_CHANNELS = 8
+
+
+def fine_summary(samples: Samples, least: int = FINE_CELLS // 16) -> Samples:
+    """Up to `FINE_CELLS` cells, and `least` if the values allow: optima barely move on these."""
+    if len(samples) <= max(FINE_CELLS // 8, least):
+        return samples
+    if 1 < samples.n_channels <= _GRID_CHANNELS and (gridded := _on_grid(samples, least)):
+        return gridded
+    return summarize(samples, max(least, FINE_CELLS // 4))
+
+
+def summarize(samples: Samples, size: int) -> Samples:
+    """At most `size` cells, small where the samples are dense or far apart."""
+    if len(samples) <= size:
+        return samples
+    cells = np.empty(len(samples), np.int32)
+    rows = _principal_rows(samples) if samples.n_channels > _SPLIT_CHANNELS else samples.rows.copy()
+    count = summary_kernels.split_cells(rows, samples.weights.copy(), size, cells)
+    return cell_means(samples, cells, count)
+
+
+def cell_means(samples: Samples, cells: np.ndarray, count: int) -> Samples:
+    """One sample for each of `count` occupied cells, given every sample's int32 cell."""
+    sums = np.zeros((count, samples.n_channels + 1))
+    summary_kernels.cell_sums(samples.rows, samples.weights, cells, sums)
+    return Samples.of((sums[:, :-1] / sums[:, -1:]).T.astype(samples.rows.dtype), sums[:, -1])
+
+
+def distinct(samples: Samples, limit: int) -> Samples | None:
+    """The distinct samples in rising order, or None if there are more than `limit`."""
+    pilot = samples.thinned(4 * limit + 16).rows
+    if len(np.unique(pilot[0])) > limit or np.unique(pilot, axis=1).shape[1] > limit:
+        return None
+    unseen, weights = samples.rows, samples.weights
+    points, totals = [], []
+    while len(weights):
+        if len(points) == limit:
+            return None
+        same = (unseen == unseen[:, :1]).all(axis=0)
+        points.append(unseen[:, 0])
+        totals.append(weights.sum(where=same, dtype=np.float64))
+        unseen, weights = unseen.compress(~same, axis=1), weights[~same]
+    rows = np.transpose(points)
+    return Samples.of(rows, np.array(totals)).take(np.lexsort(rows[::-1]))
+
+
+def _on_grid(samples: Samples, least: int) -> Samples | None:
+    if samples.rows.dtype != np.float32:  # Too wide a range, perhaps, for integer coordinates.
+        return None
+    step = float(samples.thinned(1024).rows.std(axis=1, dtype=np.float64).max()) / _STEPS_PER_SPREAD
+    if step == 0:
+        return None
+    cells, previous = np.empty(len(samples), np.int32), 0
+    for _ in range(6):
+        table = np.zeros((2 * FINE_CELLS, 2), np.uint64)
+        count = summary_kernels.grid_cells(samples.rows, step, table, cells)
+        if count >= least:
+            return cell_means(samples, cells, count)
+        if count == previous or (count < 0 < previous):
+            break
+        step, previous = step * (1.7 if count < 0 else 0.31), count
+    return None
+
+
+def _principal_rows(samples: Samples) -> np.ndarray:
+    """Correlated bands split badly one at a time, so cut along their principal axes."""
+    pilot = samples.thinned(max(64, min(2048, (1 << 20) // samples.n_channels))).points
+    pilot -= pilot.mean(axis=0)
+    with one_blas_thread():
+        if samples.n_channels <= len(pilot):
+            axes = np.linalg.eigh(pilot.T @ pilot)[1][:, ::-1].T
+        else:
+            axes = np.linalg.svd(pilot, full_matrices=False)[2]
+        return np.ascontiguousarray(axes[:_SPLIT_CHANNELS], samples.rows.dtype) @ samples.rows

@@ -1,0 +1,78 @@
+"""The main job: from images to a model, and from an image to its classes."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from swarmseg.cluster.fit import Strategy
+from swarmseg.errors import UsageError
+from swarmseg.image import ChannelAxis, as_image
+from swarmseg.optimize.driver import Optimizer
+from swarmseg.segmentation.classes import find_classes
+from swarmseg.segmentation.labelling import Labelling
+from swarmseg.segmentation.model import Model, matching_bands
+from swarmseg.segmentation.result import Segmentation
+from swarmseg.segmentation.settings import Settings
+
+
+def segment(
+    image: Any,
+    n_classes: int | Literal["auto"] = "auto",
+    method: str = "fcm",
+    optimizer: str | Optimizer = "auto",
+    channel_axis: ChannelAxis = "auto",
+    mask: Any = None,
+    smooth: bool = False,
+    bias_field: bool = False,
+    seed: int = 0,
+    **options: Any,
+) -> Segmentation:
+    """Put each pixel in a class, numbered from 1, dark to bright.
+
+    `image` is a NumPy or Dask array, or what `read_image` returns, and `mask` is true where pixels
+    count. `smooth` is for noise and `bias_field` for shading. See `fit_model` for the `options`.
+    """
+    image = as_image(image, channel_axis, mask)
+    spatial = {"smooth": smooth, "bias_field": bias_field}
+    model = fit_model([image], n_classes, method, optimizer, seed=seed, **spatial, **options)
+    return Segmentation(model, Labelling(model.classes, image))
+
+
+def fit_model(
+    images: Sequence[Any],
+    n_classes: int | Literal["auto"] = "auto",
+    method: str = "fcm",
+    optimizer: str | Optimizer = "auto",
+    channel_axis: ChannelAxis = "auto",
+    mask: Any = None,
+    smooth: bool = False,
+    bias_field: bool = False,
+    seed: int = 0,
+    *,
+    m: float | None = None,
+    colorspace: str = "native",
+    standardize: bool = False,
+    max_classes: int = 10,
+    index: str | None = None,
+    min_size: int = 0,
+    refine: bool = True,
+    max_evals: int | None = None,
+    bandwidth: float | None = None,
+) -> Model:
+    """One model for several images, so that a class means the same in each.
+
+    m: the fuzzifier, above 1; by default 2, or lower if the centres would collapse.
+    colorspace: "native", "lab" or "ycbcr". standardize: give every feature unit variance.
+    max_classes: the most that "auto" may choose. index: choose by "xb", "db", "pbm" or "bic".
+    min_size: absorb specks of fewer pixels. bandwidth: the radius of mean shift.
+    refine: False runs the named optimiser bare. max_evals: the search's budget.
+    """
+    strategy = Strategy(optimizer, refine, max_evals)
+    settings = Settings(
+        n_classes, method, strategy, seed, m, colorspace, standardize, max_classes, index, bandwidth
+    )
+    if not isinstance(images, Sequence) or not images:
+        raise UsageError("images must be a list of one or more images")
+    first, *others = (as_image(image, channel_axis, mask) for image in images)
+    bands = first.bands, first.band_count
+    matched = [first, *(matching_bands(image, *bands, "the first image") for image in others)]
+    return Model(settings.method, find_classes(matched, settings), *bands)

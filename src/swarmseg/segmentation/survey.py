@@ -1,0 +1,196 @@
+"""One look at every pixel, giving weighted values that do not depend on how the image is cut."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from swarmseg import blocks
+from swarmseg.blocks import Block
+from swarmseg.cluster.thresholds import EXACT_VALUES
+from swarmseg.errors import InputError
+from swarmseg.image import Image
+
+SAMPLE_PIXELS = 1 << 19
+_SAMPLE_VALUES = 1 << 23
+_SCAN_VALUES = 1 << 20
+_UNSEEN_SHARE = 0.01  # of the variance, that pixels which a sample misses may hold
+
+Table = tuple[np.ndarray, np.ndarray]  # distinct values, and how many pixels have each
+
+
+@dataclass(frozen=True)
+class Survey:
+    values: np.ndarray  # (n, channels), in the images' own type
+    weights: np.ndarray | None  # how many pixels each stands for; None is one each
+    count: int  # of valid pixels
+    unit: float = 1.0  # the weight of one pixel that was really seen: above 1 for a sample
+
+    @property
+    def complete(self) -> bool:
+        return self.unit == 1
+
+
+def survey(images: Sequence[Image]) -> Survey:
+    """Every valid pixel or an exact histogram where those are small, and otherwise a sample."""
+    channels = images[0].n_channels
+    limit = max(1 << 15, min(SAMPLE_PIXELS, _SAMPLE_VALUES // channels))
+    parts = [_survey_one(image, max(1024, limit // len(images))) for image in images]
+    parts = [part for part in parts if part.count]
+    if not parts:
+        raise InputError("no pixel is valid: all are masked, nodata, NaN or infinite")
+    if len(parts) == 1:
+        return parts[0]
+    weights = [np.ones(part.count) if part.weights is None else part.weights for part in parts]
+    values, weight = np.concatenate([part.values for part in parts]), np.concatenate(weights)
+    if channels == 1:
+        distinct, weight = _added([(values[:, 0], weight)])
+        values = distinct[:, None]
+    return Survey(values, weight, sum(p.count for p in parts), max(p.unit for p in parts))
+
+
+def valid_values(block: Block) -> np.ndarray:
+    """The (n, channels) values of the block's valid pixels."""
+    values = block.pixels.reshape(-1, block.pixels.shape[-1])
+    return values if block.valid is None else values.compress(block.valid.ravel(), axis=0)
+
+
+def has_few_levels(image: Image) -> bool:
+    """Whether the type itself keeps a histogram or a look-up table small."""
+    dtype = image.pixels.dtype
+    return image.n_channels == 1 and dtype.kind in "biu" and dtype.itemsize <= 2
+
+
+def level_codes(values: np.ndarray) -> np.ndarray:
+    """8- or 16-bit values as indices into `levels_of` their type."""
+    return values.view(f"u{values.itemsize}")
+
+
+def levels_of(dtype: np.dtype) -> np.ndarray:
+    codes = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}")
+    return codes > 0 if dtype.kind == "b" else codes.view(dtype)
+
+
+def histogram(image: Image) -> Survey | None:
+    """The distinct values of one channel, unless there are more than `EXACT_VALUES`."""
+    if has_few_levels(image):
+        levels = levels_of(image.pixels.dtype)
+
+        def count(block: Block) -> np.ndarray:
+            return np.bincount(level_codes(valid_values(block)[:, 0]), minlength=len(levels))
+
+        [counts] = blocks.collect(
+            count, image, "Reading", block_values=_SCAN_VALUES, merge=np.add.reduce
+        )
+        table: Table | None = _added([(levels[counts > 0], counts[counts > 0])])
+    else:
+        [table] = blocks.collect(_block_table, image, "Reading", merge=_merged_tables)
+    if table is None:
+        return None
+    return Survey(table[0][:, None], table[1].astype(np.float64), int(table[1].sum()))
+
+
+def _survey_one(image: Image, limit: int) -> Survey:
+    if (has_few_levels(image) or (image.n_channels == 1 and image.n_pixels <= limit)) and (
+        exact := histogram(image)
+    ):
+        return exact
+    stride = -(-image.n_pixels // limit)
+    seen = _scan(image, stride, None)
+    if stride > 1 and len(seen.values) < limit // 8:  # Mostly masked: look closer.
+        stride = max(1, -(-seen.count // limit))
+        seen = _scan(image, stride, None)
+    if len(seen.values) == seen.count:
+        return Survey(seen.values, None, seen.count)
+    few = image.n_channels == 1 and len(np.unique(seen.values)) <= EXACT_VALUES
+    if few and (exact := histogram(image)):
+        return exact
+    low, high = float(seen.values.min()), float(seen.values.max())
+    beyond = seen.values[:0]
+    spread = np.sqrt(seen.values[:: 1 + len(seen.values) // 4096].var(axis=0, dtype=float).sum())
+    if max(low - seen.low, seen.high - high) > spread * np.sqrt(_UNSEEN_SHARE * len(seen.values)):
+        beyond = _scan(image, stride, (low, high)).values  # Rare, but far enough out to matter.
+    unit = (seen.count - len(beyond)) / len(seen.values)
+    weights = np.repeat([unit, 1.0], [len(seen.values), len(beyond)])
+    return Survey(np.concatenate([seen.values, beyond]), weights, seen.count, unit)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    places: np.ndarray  # of the chosen pixels, counted through the whole grid
+    values: np.ndarray
+    count: int
+    low: float
+    high: float
+
+
+def _scan(image: Image, stride: int, outside: tuple[float, float] | None) -> _Seen:
+    """One pixel from each run of `stride`, or else all that have a value `outside` a range."""
+    if stride == 1 and not image.lazy and image.n_pixels * image.n_channels <= _SAMPLE_VALUES:
+        values = np.concatenate(
+            blocks.collect(valid_values, image, "Reading", block_values=_SAMPLE_VALUES)
+        )
+        return _Seen(np.empty(0), values, len(values), 0, 0)
+    pick = partial(_pick, shape=image.grid_shape, stride=stride, outside=outside)
+    [seen] = blocks.collect(pick, image, "Reading", block_values=_SCAN_VALUES, merge=_joined)
+    order = seen.places.argsort(kind="stable")
+    return _Seen(seen.places[order], seen.values[order], seen.count, seen.low, seen.high)
+
+
+def _pick(
+    block: Block, shape: tuple[int, ...], stride: int, outside: tuple[float, float] | None
+) -> _Seen:
+    depth, height, width, _ = block.pixels.shape
+    time, front, top, left = block.origin
+    planes = time * shape[1] + front + np.arange(depth)
+    starts = ((planes[:, None] * shape[2] + top + np.arange(height)) * shape[3] + left).ravel()
+    if outside:
+        chosen = ((block.pixels < outside[0]) | (block.pixels > outside[1])).any(axis=-1)
+        line, x = np.nonzero(chosen.reshape(-1, width))
+    else:
+        runs = starts[:, None] // stride + np.arange(width // stride + 2)
+        offsets = runs * stride + _scrambled(runs) % stride - starts[:, None]
+        line, run = np.nonzero((offsets >= 0) & (offsets < width))
+        x = offsets[line, run]
+    if block.valid is not None:
+        kept = block.valid[line // height, line % height, x]
+        line, x = line[kept], x[kept]
+    every = block.pixels if block.valid is None else valid_values(block)
+    low, high = (float(every.min()), float(every.max())) if every.size else (np.inf, -np.inf)
+    values = block.pixels[line // height, line % height, x]
+    return _Seen(starts[line] + x, values, every.size // every.shape[-1], low, high)
+
+
+def _scrambled(numbers: np.ndarray) -> np.ndarray:
+    mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return (mixed >> np.uint64(24)).astype(np.int64)
+
+
+def _joined(parts: list[_Seen]) -> _Seen:
+    return _Seen(
+        np.concatenate([part.places for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        sum(part.count for part in parts),
+        min(part.low for part in parts),
+        max(part.high for part in parts),
+    )
+
+
+def _block_table(block: Block) -> Table | None:
+    values, counts = np.unique(valid_values(block), return_counts=True)
+    return (values, counts) if len(values) <= EXACT_VALUES else None
+
+
+def _merged_tables(tables: list[Table | None]) -> Table | None:
+    whole = [table for table in tables if table is not None]
+    if len(whole) < len(tables):
+        return None
+    merged = _added(whole)
+    return merged if len(merged[0]) <= EXACT_VALUES else None
+
+
+def _added(tables: list[Table]) -> Table:
+    values, which = np.unique(np.concatenate([values for values, _ in tables]), return_inverse=True)
+    return values, np.bincount(which, np.concatenate([counts for _, counts in tables]), len(values))

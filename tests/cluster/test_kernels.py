@@ -1,0 +1,147 @@
+"""Each kernel against a slow, obvious version."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from swarmseg.cluster import move_kernels, summary
+from swarmseg.cluster.objective import Objective, nearest
+from swarmseg.cluster.samples import Samples
+from swarmseg.cluster.search import spread_centers
+from swarmseg.cluster.thresholds import EXACT_VALUES, best_levels
+from swarmseg.cluster.validity import INDICES, Tally
+
+
+def random_case(seed, channels, dtype=np.float32, count=700, k=5):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(channels, count)).astype(dtype)
+    return Samples.of(rows, rng.uniform(0.5, 3, count)), rng.normal(size=(k, channels))
+
+
+def slow_memberships(samples, centers, m):
+    squared = ((samples.points[:, None] - centers) ** 2).sum(axis=2)
+    if m is None:
+        return np.eye(len(centers))[squared.argmin(axis=1)], squared
+    shares = (squared.min(axis=1, keepdims=True) / squared) ** (1 / (m - 1))
+    return shares / shares.sum(axis=1, keepdims=True), squared
+
+
+def slow_step(samples, centers, m):
+    shares, squared = slow_memberships(samples, centers, m)
+    pull = samples.weights[:, None] * shares ** (m or 1)
+    return (pull * squared).sum(), pull.T @ samples.points / pull.sum(axis=0)[:, None]
+
+
+@pytest.mark.parametrize("m", [None, 2.0, 1.25, 1.7, 3.0])
+@pytest.mark.parametrize(("channels", "dtype"), [(1, "f8"), (2, "f4"), (3, "f4"), (8, "f4")])
+def test_a_pass_is_the_textbook_step(m, channels, dtype):
+    samples, centers = random_case(channels, channels, dtype)
+    objective = Objective(m)
+    cost, sums = objective.sums(samples, centers)
+    expected_cost, expected_centers = slow_step(samples, centers, m)
+    assert cost == pytest.approx(expected_cost, rel=1e-5)
+    assert sums[:, :-1] / sums[:, -1:] == pytest.approx(expected_centers, abs=1e-4)
+    shares, _ = slow_memberships(samples, centers, m)
+    assert pytest.approx(shares, abs=1e-5) == objective.memberships(samples.rows, centers).T
+    tally = Tally.of(samples, centers, objective)
+    assert tally.cost == pytest.approx(expected_cost, rel=1e-5)
+    assert tally.squares == pytest.approx(samples.weights @ (shares**2).sum(axis=1), rel=1e-5)
+
+
+@pytest.mark.parametrize("m", [None, 2.0])
+def test_plain_descent_repeats_the_textbook_step(m):
+    samples, _ = random_case(0, 3)
+    centers = samples.points[:5] + 0.01
+    found = Objective(m).converge(samples, centers, max_steps=6, momentum=False).centers
+    for _ in range(6):
+        centers = slow_step(samples, centers, m)[1]
+    assert found == pytest.approx(centers, abs=1e-4)
+
+
+@pytest.mark.parametrize("m", [None, 2.0])
+@pytest.mark.parametrize("count", [700, 150_000])
+def test_descent_with_momentum_ends_at_a_fixed_point(m, count):
+    samples, centers = random_case(1, 3, count=count)
+    descent = Objective(m).converge(samples, centers)
+    cost, stepped = slow_step(samples, descent.centers, m)
+    assert stepped == pytest.approx(descent.centers, abs=1e-4)
+    assert descent.cost == pytest.approx(cost, rel=1e-5)
+
+
+def test_empty_classes_are_refilled():
+    samples, centers = random_case(2, 3)
+    centers[2:] = 1000
+    found = Objective().converge(samples, centers).centers
+    assert len(np.unique(nearest(samples.rows, found)[0])) == 5
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_levels_equal_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    count, k = rng.integers(5, 14), rng.integers(1, 6)
+    values, weights = np.sort(rng.normal(size=count) ** 3), rng.integers(1, 30, count)
+
+    def error(cuts):
+        parts = zip(np.split(values, cuts), np.split(weights, cuts), strict=True)
+        return sum(w @ (v - np.average(v, weights=w)) ** 2 for v, w in parts)
+
+    best = min(map(error, itertools.combinations(range(1, count), k - 1)))
+    samples = Samples.of(values[None], weights)
+    assert Objective().cost(samples, best_levels(samples, k)) == pytest.approx(best, 1e-12, 1e-12)
+
+
+def test_binned_levels_keep_a_far_value_and_the_rest():
+    rng = np.random.default_rng(0)
+    values = np.concatenate([rng.normal([[0], [9]], 1, (2, EXACT_VALUES)).ravel(), [1e30]])
+    assert best_levels(Samples.of(values[None]), 3)[:, 0] == pytest.approx([0, 9, 1e30], abs=0.02)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 6, 30])
+def test_a_summary_keeps_weight_mean_and_outliers(channels):
+    samples, _ = random_case(3, channels, count=20_000)
+    samples.rows[:, 777] = 500
+    for cells in (summary.fine_summary(samples), summary.summarize(samples, 200)):
+        assert len(cells) < len(samples)
+        assert cells.total == pytest.approx(samples.total)
+        assert cells.mean == pytest.approx(samples.mean, abs=1e-5)
+        assert cells.rows.max() == pytest.approx(500)
+
+
+def test_grid_cells_are_those_of_rounding():
+    samples, _ = random_case(4, 3, np.float32, 5000)
+    cells = np.empty(5000, np.int32)
+    table = np.zeros((8192, 2), np.uint64)
+    count = summary.summary_kernels.grid_cells(samples.rows, 0.5, table, cells)
+    _, expected = np.unique(np.floor(samples.points * 2 + 0.5), axis=0, return_inverse=True)
+    assert count == expected.max() + 1 == len(set(zip(cells, expected.ravel(), strict=True)))
+
+
+def test_matching_undoes_a_shuffle():
+    rng = np.random.default_rng(0)
+    guide = rng.normal(size=(12, 3))
+    batch = np.array([rng.permutation(guide) + 0.01 for _ in range(4)])
+    move_kernels.match(batch, guide)
+    assert batch == pytest.approx(np.broadcast_to(guide + 0.01, batch.shape))
+
+
+def test_relocation_moves_the_spare_centre_to_the_uncovered_cluster():
+    samples = Samples.of(np.array([[0, 0.1, 10, 10.1, 50, 50.1]]))
+    batch = np.array([[[10.05], [0.0], [0.1]]])
+    move_kernels.relocate(samples.rows, samples.weights, batch, np.array([[0.9, 0.1, 0.5, 0.2]]))
+    assert batch.ravel().tolist() == [10.05, 50.1, 0.1]
+
+
+def test_starts_are_drawn_by_squared_distance():
+    samples = Samples.of(np.array([[0.0, 1, 3]]), np.array([1e9, 1, 1]))
+    starts = spread_centers(samples, 2, 4000, np.random.default_rng(0))
+    assert (starts[:, 0] == 0).all()
+    assert (starts[:, 1] == 3).mean() == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize("name", INDICES)
+def test_each_index_prefers_the_true_count(name):
+    rng = np.random.default_rng(0)
+    samples = Samples.of(rng.normal([[0], [10], [20]], 1, (3, 300)).reshape(1, -1))
+    scores = {k: INDICES[name](samples, best_levels(samples, k), Objective()) for k in range(1, 7)}
+    assert min(scores, key=scores.get) == 3
