@@ -18,6 +18,10 @@ def quarters(tmp_path, monkeypatch):
     return image
 
 
+def regions(arguments):
+    return run(["regions", *arguments.split()])
+
+
 def rows_of(path):
     with path.open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
@@ -29,7 +33,7 @@ def test_every_product_of_a_georeferenced_scene(quarters, tmp_path, capsys):
     with rasterio.open("s.tif", "w", "GTiff", 80, 60, 2, dtype="uint16", **place) as scene:
         scene.write(np.stack([quarters, quarters]).astype(np.uint16) * 100)
     extras = "--csv t.csv --report r.json --preview p.png --filtered f.tif"
-    assert run(f"regions s.tif -o out.tif {extras}".split()) == 0
+    assert regions(f"s.tif -o out.tif {extras}") == 0
     assert "4 regions" in capsys.readouterr().out
     with rasterio.open("out.tif") as result:
         assert (result.transform, result.crs.to_epsg()) == (transform, 32633)
@@ -45,17 +49,17 @@ def test_every_product_of_a_georeferenced_scene(quarters, tmp_path, capsys):
 def test_a_batch_of_unlike_images_shares_one_table_and_outlives_a_bad_file(quarters, tmp_path):
     Image.fromarray(quarters).convert("RGB").save("b.png")
     (tmp_path / "c.png").write_bytes(b"")
-    assert run("regions a.png b.png c.png -o out --n-regions 2 --csv t.csv".split()) == 1
+    assert regions("a.png b.png c.png -o out --n-regions 2 --csv t.csv") == 1
     rows = rows_of(tmp_path / "t.csv")
     assert [row["file"] for row in rows] == ["a.png"] * 2 + ["b.png"] * 2
     assert [bool(row["mean 3"]) for row in rows] == [False, False, True, True]
 
 
 def test_a_count_that_cannot_be_met_is_noted(quarters, capsys):
-    assert run("regions a.png --n-regions 9".split()) == 0
+    assert regions("a.png --n-regions 9") == 0
     assert "9 regions were asked for" in capsys.readouterr().err
 
 
 def test_clashing_options_are_wrong_usage(quarters, tmp_path):
-    assert run("regions a.png -o out.png --classic --scale 2".split()) == 2
+    assert regions("a.png -o out.png --classic --scale 2") == 2
     assert not (tmp_path / "out.png").exists()

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from swarmseg.cli import console, options
 from swarmseg.cli.options import option
-from swarmseg.version import __version__
 
 if TYPE_CHECKING:
     from swarmseg.cli.batch import Job
@@ -78,7 +77,7 @@ def command(
     """
     from swarmseg.cli.batch import Batch, Product
     from swarmseg.cli.cluster import connected
-    from swarmseg.io.tables import write_csv, write_json
+    from swarmseg.io.tables import write_csv
     from swarmseg.regions.plan import Options
 
     settings = Options(
@@ -109,9 +108,7 @@ def command(
         )
         write_csv(csv, ["file", *names], rows)
     if report and found:
-        images = [summary for summary, _ in found]
-        whole = {"version": __version__, "settings": asdict(settings), "images": images}
-        write_json(report, whole | {"failures": batch.failures})
+        batch.write_report(report, asdict(settings), [summary for summary, _ in found])
     batch.finish()
 
 

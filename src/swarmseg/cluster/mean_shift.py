@@ -123,6 +123,15 @@ def _nearest(points: np.ndarray, samples: Samples) -> np.ndarray:
     return samples.points[cdist(points, samples.points).argmin(1)]
 
 
+def without_repeats(points: np.ndarray, weights: np.ndarray) -> tuple[Samples, np.ndarray]:
+    """The distinct rows of float64 `points` with their total weights, and which each row is."""
+    slots = np.full(2 << len(points).bit_length(), -1, np.int32)
+    numbers, firsts = np.empty((2, len(points)), np.int32)
+    bits = np.require(points, float, "CW").view(np.uint64)
+    count = mean_shift_kernels.number_rows(bits, slots, numbers, firsts)
+    return Samples.of(points.take(firsts[:count], 0).T, np.bincount(numbers, weights)), numbers
+
+
 def bin_seeds(samples: Samples, size: float, least: float = 0) -> np.ndarray:
     """A seed for each bin of side `size` that holds a weight of at least `least`."""
     places = np.round(samples.rows / np.float64(size))

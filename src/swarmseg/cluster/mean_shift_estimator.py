@@ -12,7 +12,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from swarmseg.cluster.mean_shift import bin_seeds, estimate_bandwidth, find_modes
+from swarmseg.cluster.mean_shift import bin_seeds, estimate_bandwidth, find_modes, without_repeats
 from swarmseg.cluster.samples import Samples
 from swarmseg.errors import InputError, UsageError, check_number
 
@@ -75,9 +75,8 @@ class MeanShift(ClusterMixin, BaseEstimator):
         """Find the modes of the rows of `X`. A weight acts as repeats."""
         X = validate_data(self, X, dtype=np.float64)
         weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
-        samples = Samples.of(X.T, weights)
-        if not weights.all():
-            samples = samples.take(weights > 0)
+        distinct, numbers = without_repeats(X, weights)
+        samples = distinct if distinct.weights.all() else distinct.take(distinct.weights > 0)
         if not len(samples):
             raise InputError("every sample weight is zero")
         if self.bandwidth is None:
@@ -88,10 +87,11 @@ class MeanShift(ClusterMixin, BaseEstimator):
         seeds = self._seeds(samples)
         modes = find_modes(samples, self.bandwidth_, self.kernel, seeds, self.max_iter)
         self.cluster_centers_, self.n_iter_ = modes.centers, modes.n_iter
-        self.labels_ = self._nearest(X)
+        labels = self._nearest(distinct.points)
         if not self.cluster_all:
-            distances = np.linalg.norm(X - modes.centers[self.labels_], axis=1)
-            self.labels_[distances > self.bandwidth_] = -1
+            distances = np.linalg.norm(distinct.points - modes.centers[labels], axis=1)
+            labels[distances > self.bandwidth_] = -1
+        self.labels_ = labels[numbers]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -110,7 +110,7 @@ class MeanShift(ClusterMixin, BaseEstimator):
                 raise UsageError(f"seeds must have {samples.n_channels} features, as X does")
             return seeds
         if not self.bin_seeding:
-            return np.unique(samples.points, axis=0)
+            return samples.points
         least = check_number("min_bin_freq", self.min_bin_freq or 0, 0)
         seeds = bin_seeds(samples, self.bandwidth_, least)
         if not len(seeds):

@@ -15,7 +15,7 @@ from swarmseg.regions.space import survey
 from swarmseg.regions.stitching import stitch
 from swarmseg.regions.tiles import Tiling, long_axes
 
-_FILTER_BLOCK_VALUES = 1 << 22
+_FILTER_BLOCK_VALUES = 1 << 21
 
 
 def find_regions(

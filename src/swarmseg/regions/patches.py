@@ -12,6 +12,7 @@ from swarmseg.regions.graph import Graph
 from swarmseg.regions.pieces import colour_sums, find_pieces, link, renumbered, touching
 from swarmseg.regions.plan import Plan
 from swarmseg.regions.shift import shift_pixels
+from swarmseg.regions.space import tame
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,13 @@ def describe(
 ) -> tuple[np.ndarray, Graph, dict[int, Face], dict[int, Face]]:
     """The core's pieces, their graph, and the near and far faces."""
     planes = plan.space.planes(block)
+    if plan.scene:
+        tame(planes)
     modes = shift_pixels(planes, plan.radii, plan.color_radius, plan.max_iter)
+    # Climbs in the halo's outer half may have met its edge, and one false link joins two regions.
+    for axis, (side, depth) in enumerate(zip(block.core, plan.tiling.halo, strict=True)):
+        rows = np.moveaxis(modes, axis + 1, 0)
+        rows[: max(0, side.start - depth // 2)] = rows[side.stop + depth // 2 :] = np.nan
     pieces = find_pieces(modes, plan.link_distance, plan.piece_size)
     core = pieces[block.core]
     if core.size < pieces.size:  # A piece may hold together only through the halo.

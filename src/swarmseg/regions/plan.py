@@ -21,6 +21,7 @@ _LARGEST_RADIUS = {False: 64, True: 12}
 _COLOR_RADIUS = 7.0  # in working units
 _NOISE_RADII = 2.5
 _MIN_SIZE = 20
+_PLAIN_CLUTTER = 0.45  # On a plain ground, a speck is a thing, however large the picture.
 _DEFAULT_LIMIT = 0.25  # the cost at which merging stops when `scale` is 1
 _EARLY_MARGIN = 1.0  # how far under that a merge must be, to be made before all tiles are seen
 _EARLY_TILES = 8  # an image of no more tiles is merged in one go
@@ -111,7 +112,8 @@ def make_plan(image: Image, space: Space, options: Options) -> Plan:
         color_radius = space.radius(options.color_radius)
     max_iter = options.max_iter or (3 if options.merge else 5)
 
-    piece_size = min_size = min(_MIN_SIZE * space.zoom, 1 + pixels // 100)
+    grain = space.zoom if space.clutter[0] > _PLAIN_CLUTTER else 1
+    piece_size = min_size = min(_MIN_SIZE * grain, 1 + pixels // 100)
     if options.min_size is not None:
         min_size = min(options.min_size, image.n_pixels)
     if options.n_regions:  # There must be pieces enough to merge.

@@ -9,11 +9,14 @@ import numpy as np
 from swarmseg.blocks import Block
 from swarmseg.errors import InputError
 from swarmseg.image import Image
+from swarmseg.regions.lab import to_lab, to_rgb
 from swarmseg.regions.tiles import Tiling, long_axes
+from swarmseg.threads import spans, thread_map
 
 SPREAD = 25.0  # of every image's colours, in working units; a typical photograph's in Lab
 PHOTOGRAPH_PIXELS = 321 * 481  # the size of the pictures that the merging cost was fitted to
 _SAMPLE = 6000
+_STRIP_VALUES = 1 << 16  # converted at once, so that temporaries stay in cache
 _MOST_COMPONENTS = 6
 _LARGEST_ZOOM = 12
 _FAR = 5  # pixels this far apart differ no more than neighbours do, if areas are flat
@@ -38,39 +41,55 @@ class Space:
 
     def colours(self, pixels: np.ndarray) -> np.ndarray:
         """Channels-last pixels in working units."""
+        colours = np.moveaxis(pixels, -1, 0).astype(float, order="C")
+        colours -= self.black
+        colours /= self.unit
         if self.rgb:
-            from skimage.color import rgb2lab
-
-            light = np.clip((pixels - self.black) / self.unit, -100, 100)
-            colours = (rgb2lab(light.astype(np.float32)) - self.centre) * self.gain
-        else:
-            colours = (pixels / np.float64(self.unit) - self.centre) * self.gain
+            colours = to_lab(colours.clip(-100, 100).astype(np.float32))
+        colours = np.moveaxis(colours, 0, -1)
+        colours -= self.centre.astype(colours.dtype)
+        colours *= self.gain
         return colours if self.components is None else colours @ self.components
 
     def planes(self, block: Block) -> np.ndarray:
         """A block as (C, Z, Y, X) float32 in working units, NaN where pixels do not count."""
         count = len(self.centre) if self.components is None else self.components.shape[1]
         planes = np.empty((count, *block.pixels.shape[:3]), np.float32)
-        rows = max(1, (1 << 16) // block.pixels[:, 0].size)
-        with np.errstate(all="ignore"):
-            for top in range(0, planes.shape[2], rows):
-                colours = self.colours(block.pixels[:, top : top + rows])
-                planes[:, :, top : top + rows] = np.moveaxis(colours, -1, 0)
-        np.clip(planes, -_FARTHEST, _FARTHEST, out=planes)
+
+        def fill(rows: slice) -> None:
+            with np.errstate(all="ignore"):
+                colours = self.colours(block.pixels[:, rows]).clip(-_FARTHEST, _FARTHEST)
+            planes[:, :, rows] = np.moveaxis(colours, -1, 0)
+
+        thread_map(fill, spans(planes.shape[2], _STRIP_VALUES // block.pixels[:, 0].size))
         if block.valid is not None:
             planes[:, ~block.valid] = np.nan
         return planes
 
     def pixels(self, planes: np.ndarray) -> np.ndarray:
-        """The inverse of `planes`, for a space with no `components`."""
-        colours = np.moveaxis(planes, 0, -1) / self.gain + self.centre
-        if self.rgb:
-            colours = _lab_to_rgb(colours)
-        return colours * self.unit + self.black
+        """The inverse of `planes`, as float32, for a space with no `components`."""
+        pixels = np.empty((*planes.shape[1:], len(planes)), np.float32)
+
+        def fill(rows: slice) -> None:
+            colours = planes[:, :, rows] / np.float64(self.gain) + self.centre[:, None, None, None]
+            if self.rgb:
+                colours = to_rgb(colours.astype(np.float32))
+            for channel, values in enumerate(colours):
+                pixels[:, rows, :, channel] = values * self.unit + self.black
+
+        thread_map(fill, spans(planes.shape[2], _STRIP_VALUES // pixels[:, 0].size))
+        return pixels
 
     def radius(self, color_radius: float) -> float:
         """A distance in Lab units for RGB, or else in the image's own, in working units."""
         return min(color_radius * self.gain / (1 if self.rgb else self.unit), _FARTHEST)
+
+
+def tame(planes: np.ndarray) -> None:
+    """Draw in values beyond six spreads, in place, so that a hot pixel cannot sway a region."""
+    wild = np.abs(planes) > 6 * SPREAD
+    beyond = np.abs(planes[wild]) / SPREAD - 6
+    planes[wild] = np.copysign(SPREAD * (6 + np.log1p(2 * beyond) / 2), planes[wild])
 
 
 def survey(image: Image, reduce: bool = True) -> Space:
@@ -140,7 +159,8 @@ def _draw(block: Block, count: int, lags: range) -> tuple[np.ndarray, np.ndarray
     for lag in lags:
         beside = np.minimum(places + lag * direction, shape[:, None] - 1)
         samples.append(block.pixels[*np.where(valid[*beside], beside, places)])
-    bands = (band[valid] for band in np.moveaxis(block.pixels, -1, 0))
+    counted = Ellipsis if block.valid is None else valid
+    bands = (band[counted] for band in np.moveaxis(block.pixels, -1, 0))
     return np.array(samples, float), np.array([(b.min(), b.max()) for b in bands], float).T
 
 
@@ -148,22 +168,13 @@ def _unscaled(image: Image, low: float, high: float) -> Space:
     centre = np.zeros(image.n_channels)
     if not image.rgb:
         return Space(0.0, max(abs(low), abs(high)) or 1.0, False, centre)
-    black = min(0.0, low)
+    if image.pixels.dtype == np.uint8:
+        return Space(0.0, 255.0, True, centre)
+    black = low if low > 0.9 * high else min(0.0, low)  # Such an offset is not light.
     usual = [white for white in (1, 255, 65535) if white / 4 <= high - black <= white * 1.05]
-    white = 255 if image.pixels.dtype == np.uint8 else usual[0] if usual else high - black
-    return Space(black, white or 1.0, True, centre)
+    return Space(black, usual[0] if usual else high - black or 1.0, True, centre)
 
 
 def _noise(halved_squares: np.ndarray, channels: int) -> float:
     # The median of chi-squared over its mean, by Wilson and Hilferty's approximation.
     return math.sqrt(np.median(halved_squares) / (1 - 2 / (9 * channels)) ** 3)
-
-
-def _lab_to_rgb(lab: np.ndarray) -> np.ndarray:
-    """scikit-image's inverse clips to 0..1, which would cut highlights above white."""
-    from skimage.color.colorconv import rgb_from_xyz, xyz_tristimulus_values
-
-    roots = (lab[..., :1] + 16) / 116 + lab[..., [1, 1, 2]] * (1 / 500, 0, -1 / 200)
-    xyz = np.where(roots > 0.2068966, roots**3, (roots - 16 / 116) / 7.787)
-    light = xyz * xyz_tristimulus_values(illuminant="D65", observer="2") @ rgb_from_xyz.T
-    return np.where(light > 0.0031308, 1.055 * np.abs(light) ** (1 / 2.4) - 0.055, 12.92 * light)

@@ -1,4 +1,4 @@
-"""A fixed grid of tiles. Unlike blocks it ignores Dask's chunks, so no chunking changes a region."""
+"""A fixed grid of tiles. Unlike blocks it ignores Dask's chunks, so they change no region."""
 
 import itertools
 import math
