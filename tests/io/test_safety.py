@@ -211,7 +211,8 @@ def test_no_file_reaches_the_network(tmp_path, server):
     address, requests = server
     remote = f"/vsicurl/{address}/a.tif"
     band = f"<SimpleSource><SourceFilename>{remote}</SourceFilename></SimpleSource>"
-    virtual = f'<VRTDataset rasterXSize="50" rasterYSize="40"><VRTRasterBand>{band}'
+    flags = '<Metadata><MDI key="INTERNAL_MASK_FLAGS_1">2</MDI></Metadata>'
+    virtual = f'<VRTDataset rasterXSize="50" rasterYSize="40">{flags}<VRTRasterBand>{band}'
     virtual += "</VRTRasterBand></VRTDataset>"
     geotiff(tmp_path / "a.tif", VOLUME[:1], crs="EPSG:26714", transform=(9, 0, 5e5, 0, -9, 4e6))
     for name in ("virtual.tif", "a.tif.ovr", "a.tif.msk", "a.aux"):
@@ -232,10 +233,12 @@ def test_no_file_reaches_the_network(tmp_path, server):
     paths = ["b.tif", "a.tif", "virtual.tif", remote, f"{address}/a.tif", f"{address}/a.zarr"]
     settings = {"PROJ_NETWORK": "ON", "PROJ_NETWORK_ENDPOINT": address}
     settings |= {"PROJ_USER_WRITABLE_DIRECTORY": str(tmp_path), "no_proxy": "127.0.0.1"}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, *paths], cwd=tmp_path, env=os.environ | settings, text=True
-    )
+    options = {"cwd": tmp_path, "env": os.environ | settings, "text": True}
+    printed = subprocess.check_output([sys.executable, "-c", script, *paths], **options)
     assert printed.split() == ["81.0", *["refused"] * 5] and not requests
+    unguarded = "import rasterio; rasterio.open('a.tif').read(masked=True)"
+    subprocess.run([sys.executable, "-c", unguarded], capture_output=True, **options)
+    assert requests
 
 
 def test_an_ome_file_is_read_without_its_companions(tmp_path):

@@ -86,6 +86,22 @@ def test_a_printing_resolution_is_no_measurement(tmp_path, per_unit, unit, size)
         assert found is None if size is None else found == (pytest.approx(size), "cm²")
 
 
+@pytest.mark.parametrize(
+    ("shape", "options", "axes"),
+    [
+        ((20, 30, 1), {}, "YX"),
+        ((1, 5, 20, 30), {}, "TZYX"),
+        ((2, 20, 30, 3), {"imagej": True}, "ZYXC"),
+        ((20, 30, 3), {"photometric": "minisblack"}, "YXC"),
+    ],
+)
+def test_axes_that_can_mean_only_one_thing(tmp_path, shape, options, axes):
+    tifffile.imwrite(tmp_path / "a.tif", pixels := noise(shape), compression="zlib", **options)
+    image = io.read_image(tmp_path / "a.tif")
+    assert image.axes == axes
+    assert_array_equal(image.pixels.squeeze(), pixels.squeeze())
+
+
 def test_unexplained_axes_need_the_option(tmp_path):
     for shape, axes in [((40, 30, 6), "YXC"), ((5, 2, 20, 30), "ZCYX")]:
         tifffile.imwrite(tmp_path / "a.tif", pixels := noise(shape))

@@ -36,12 +36,12 @@ def open_source(path: Path, as_labels: bool) -> Source:
         page = pages[0].keyframe
         first_extra = page.samplesperpixel - len(page.extrasamples)
         tagged = [i for i, kind in enumerate(page.extrasamples, first_extra) if kind in _ALPHAS]
-        samples_are_bands = axes is not None and "S" in axes and "C" not in axes
+        samples_are_bands = axes is not None and page.samplesperpixel > 1 and "C" in axes
         source = Source(
             path,
             shape,
             page.dtype,
-            axes and "".join(a if a in "TZYXC" else "C" if a == "S" else "Q" for a in axes),
+            axes,
             read,
             tile,
             geometry=tiff_metadata.read_geometry(tiff),
@@ -131,7 +131,7 @@ def _strips(array: Array, rows: int, scratch: Path) -> Iterator[list[np.ndarray]
 
 
 def _main_image(tiff: Any) -> tuple[list[Any], tuple[int, ...], str | None, tuple[str, ...]]:
-    """Its pages, shape, axes in tifffile's letters (None for a bare array), and notes."""
+    """Its pages, shape, axes (None for a bare array), and notes."""
     found = [series for series in tiff.series if not series.keyframe.is_mask] or tiff.series
     series = max(found, key=lambda series: series.size)
     pages, shape, axes = list(series.pages), tuple(series.shape), series.axes
@@ -144,18 +144,30 @@ def _main_image(tiff: Any) -> tuple[list[Any], tuple[int, ...], str | None, tupl
     promised = (tiff.imagej_metadata or {}).get("images", 1)
     if series.kind == "generic" and promised > len(pages) and series.keyframe.is_final:
         raise Unusable("it is cut off: some of its planes are missing")
-    unexplained = [axis for axis in axes if axis not in "TZYXCS"]
-    if series.kind == "shaped" and axes == "QYX" and shape[2] <= _MOST_BARE_CHANNELS < shape[0]:
-        return pages, shape, None, notes  # tifffile stores a (Y, X, C) array as Y narrow pages.
-    if len(unexplained) == 1 and "Z" not in axes:
-        letter = "Z"
-        if (pixels := tiff_metadata.ome_pixels(tiff)) is not None:
-            fitting = [axis for axis in "ZCT" if pixels.get(f"Size{axis}") == str(len(pages))]
-            letter = fitting[0] if len(fitting) == 1 else "Q"
-        axes = axes.replace(unexplained[0], letter)
     if series.kind != "ome" and tiff_metadata.ome_pixels(tiff) is not None:
         notes += ("Read this file alone, though it is part of an OME set; --stack joins files.",)
-    return pages, shape, axes, notes
+    if series.kind == "shaped" and axes == "QYX" and shape[2] <= _MOST_BARE_CHANNELS < shape[0]:
+        return pages, shape, None, notes  # tifffile stores a (Y, X, C) array as Y narrow pages.
+    return pages, shape, _explained(tiff, axes, shape), notes
+
+
+def _explained(tiff: Any, axes: str, shape: tuple[int, ...]) -> str:
+    """tifffile's letters as ours, with Q for an axis that could be several things."""
+    if "S" in axes:  # Colour pages are not channels as well.
+        axes = axes.replace("C", "Q").replace("S", "C")
+    letters = [axis if axis in "TZYXC" else "Q" for axis in axes]
+    if letters[-1] == "Q" and shape[-1] == 1 and "C" not in letters:
+        letters[-1] = "C"
+    unknown = sorted((a for a, axis in enumerate(letters) if axis == "Q"), key=lambda a: -shape[a])
+    if not unknown or any(shape[axis] > 1 for axis in unknown[1:]):
+        return "".join(letters)
+    free = [axis for axis in "ZTC" if axis not in letters]
+    if (pixels := tiff_metadata.ome_pixels(tiff)) is not None:
+        free = [axis for axis in free if pixels.get(f"Size{axis}") == str(shape[unknown[0]])]
+        free = free if len(free) == 1 else []
+    for place, axis in zip(unknown, free, strict=False):
+        letters[place] = axis
+    return "".join(letters)
 
 
 def _with_georeference(source: Source) -> Source:

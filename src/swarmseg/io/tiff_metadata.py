@@ -32,7 +32,7 @@ def read_geometry(tiff: Any) -> Geometry:
         return _geometry("ome", sizes, seconds)
     per_unit = page.resolution if "XResolution" in page.tags else (0, 0)
     x, y = (1 / value if value else 0 for value in per_unit)
-    notes = tiff.imagej_metadata or {}
+    notes: Any = tiff.imagej_metadata or next(iter(tiff.shaped_metadata or ()), {})
     unit = notes.get("unit")
     if unit is None and min(per_unit) > 1:
         unit = _RESOLUTION_UNITS.get(page.resolutionunit)
