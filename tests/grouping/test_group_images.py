@@ -21,13 +21,19 @@ def names(count):
     return [f"{number}.jpg" for number in range(count)]
 
 
-@pytest.mark.parametrize("count", [3, "auto"])
-def test_colour_and_texture_both_tell_groups_apart(album, count):
+def test_colour_and_texture_both_tell_groups_apart(album):
     paths, kinds = album
-    groups = ss.group_images(paths[0].parent, count)
+    groups = ss.group_images(paths[0].parent, 3)
     assert groups.paths == tuple(paths)
     assert set(groups.labels) == {1, 2, 3}
     assert adjusted_rand_score(kinds, groups.labels) == 1
+
+
+def test_finds_how_many_kinds_of_picture_there_are(tmp_path):
+    rng, paths = np.random.default_rng(0), [tmp_path / name for name in names(30)]
+    for at, path in enumerate(paths):
+        PIL.Image.fromarray(scene(at % 3, rng)).save(path)
+    assert adjusted_rand_score(np.arange(30) % 3, ss.group_images(paths).labels) == 1
 
 
 def test_photographs_fall_into_their_classes(data):

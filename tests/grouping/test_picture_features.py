@@ -36,7 +36,7 @@ def test_colours_are_shared_among_cells_by_nearness():
 
 
 def test_patterns_match_a_direct_count():
-    grey, counts = PHOTO[:20, :30, 0].copy(), np.zeros((2, 256))
+    grey, counts = PHOTO[:20, :30, 0].astype(np.int16), np.zeros((2, 256))
     count_patterns(grey, 3, counts)
     windows = np.lib.stride_tricks.sliding_window_view(grey.astype(int), (3, 3)).reshape(-1, 9)
     steps = windows[:, [0, 1, 2, 5, 8, 7, 6, 3]] - windows[:, [4]]
@@ -51,6 +51,10 @@ def test_patterns_match_a_direct_count():
 def test_a_deeper_copy_is_the_same_picture(tmp_path, copy):
     tifffile.imwrite(tmp_path / "deep.tif", copy, photometric="rgb")
     np.testing.assert_array_equal(picture_of(tmp_path / "deep.tif"), PHOTO)
+
+
+def test_a_dim_measurement_is_not_shown_black():
+    assert np.max(picture_of(np.arange(300, dtype=np.uint16).reshape(15, 20))) == 128
 
 
 def test_what_transparency_hides_does_not_count(tmp_path):

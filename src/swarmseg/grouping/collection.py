@@ -15,7 +15,7 @@ from swarmseg.grouping.count import choose_count
 from swarmseg.grouping.features import FAMILIES
 from swarmseg.grouping.groups import Groups
 from swarmseg.grouping.pictures import read_features
-from swarmseg.grouping.space import checked_vectors, picture_space, plain_space
+from swarmseg.grouping.space import WHITENING, checked_vectors, picture_space, plain_space
 from swarmseg.io import list_images
 from swarmseg.io.atomic import PathLike
 from swarmseg.optimize.driver import generator
@@ -60,7 +60,7 @@ def group_images(
     places = merged[places]
     if automatic:
         # Whitening makes the groups better, but blurs the gaps from which their number is judged.
-        judged = space if own else picture_space(vectors, FAMILIES.values(), whiten=False)
+        judged = space if own else picture_space(vectors, FAMILIES.values(), WHITENING / 2)
         asked = choose_count(judged.place(vectors), max_groups, generator(seed))
     count = min(asked, len(points))
     n_components = min(n_components, len(points) // count // _PICTURES_PER_COMPONENT)

@@ -25,13 +25,13 @@ def count_colours(pixels: np.ndarray, places: np.ndarray, counts: np.ndarray) ->
 def count_patterns(grey: np.ndarray, margin: int, counts: np.ndarray) -> None:
     """Count which of each pixel's eight neighbours are brighter, and which darker, by `margin`.
 
-    `counts` is (2, 256); the bits of a pattern go round the pixel.
+    `grey` is int16 and `counts` is (2, 256); the bits of a pattern go round the pixel.
     """
     for y in range(1, grey.shape[0] - 1):
         for x in range(1, grey.shape[1] - 1):
             brighter, darker = 0, 0
             for dy, dx in ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)):
-                step = np.int64(grey[y + dy, x + dx]) - np.int64(grey[y, x])
+                step = grey[y + dy, x + dx] - grey[y, x]
                 brighter = 2 * brighter + (step > margin)
                 darker = 2 * darker + (step < -margin)
             counts[0, brighter] += 1

@@ -68,7 +68,7 @@ def _patterns(picture: PIL.Image.Image) -> np.ndarray:
     """Local ternary patterns, at two scales."""
     grey, counts = picture.getchannel(0), np.zeros((2, 2, 256))
     for scale, level in enumerate((grey, grey.reduce(2))):
-        count_patterns(np.array(level), _PATTERN_MARGIN, counts[scale])
+        count_patterns(np.array(level, np.int16), _PATTERN_MARGIN, counts[scale])
     return np.sqrt([np.bincount(_PATTERN_BINS, row) / row.sum() for row in counts.reshape(4, -1)])
 
 

@@ -78,7 +78,8 @@ def _shown_channels(image: Image) -> list[int]:
 def _eight_bit(pixels: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     """Black is 0 and white the usual limit that fits, so a deeper copy of a picture looks the same.
 
-    Values that fit no usual range are stretched over their own.
+    Few instruments fill their range, so the brightest value is never darker than mid-grey. Values
+    that fit no usual range are stretched over their own.
     """
     counted = pixels if valid is None else pixels[valid]
     if not counted.size:
@@ -87,7 +88,7 @@ def _eight_bit(pixels: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     slack = _OVERSHOOT if pixels.dtype.kind == "f" else 0
     for white in _WHITES:
         if -slack * white <= low and white / 255 <= high <= (1 + slack) * white and low >= -high:
-            low, high = 0, white
+            low, high = 0, min(white, 2 * high)
             break
     scaled = (pixels / 2 - low / 2) / (high / 2 - low / 2 or 1)  # Halved, so nothing overflows.
     return np.rint(255 * np.clip(np.nan_to_num(scaled), 0, 1)).astype(np.uint8)

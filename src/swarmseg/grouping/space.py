@@ -13,11 +13,12 @@ from swarmseg.errors import InputError
 from swarmseg.grouping.features import Family
 from swarmseg.threads import spans
 
+WHITENING = 0.5  # 0 keeps each axis's spread, and 1 makes them equal
+
 _SAMPLE = 4096
 _PIECE_VALUES = 1 << 19
 _LARGEST_FEATURE = 1e150  # whose square can still be summed
 _DIMENSIONS = 32
-_WHITENING = 0.5  # 0 keeps each axis's spread, and 1 makes them equal
 _LEAST_SPREAD = 0.2  # of the usual one: a feature that barely varies must not be magnified
 _CORE = 0.1  # of the mean squared length: the part of the space that is not pushed outwards
 
@@ -67,7 +68,9 @@ def plain_space(features: np.ndarray) -> Space:
     return Space(features.mean(0, dtype=np.float64), np.where(varies, spread, math.inf), 3, 1 / 6)
 
 
-def picture_space(features: np.ndarray, families: Iterable[Family], whiten: bool = True) -> Space:
+def picture_space(
+    features: np.ndarray, families: Iterable[Family], whitening: float = WHITENING
+) -> Space:
     """For the built-in features, which come family after family.
 
     Hundreds of features repeat a few traits, such as how busy a picture is. Partial whitening stops
@@ -90,7 +93,6 @@ def picture_space(features: np.ndarray, families: Iterable[Family], whiten: bool
     # Few pictures cannot tell many axes from noise.
     count = min(_DIMENSIONS, math.isqrt(3 * len(sample)) + 1, len(sample) - 1)
     values, axes = principal_axes(space.place(sample), count)
-    if whiten:
-        axes *= (values[:, None] / (values[0] or 1) + 1e-3) ** (-_WHITENING / 2)
+    axes *= (values[:, None] / (values[0] or 1) + 1e-3) ** (-whitening / 2)
     space = replace(space, axes=axes)
     return replace(space, core=_CORE * float(np.square(space.place(sample)).sum(1).mean()))
