@@ -19,6 +19,9 @@ from swarmseg.segmentation.features import COLORSPACES, Features
 from swarmseg.segmentation.labelling import Labelling
 from swarmseg.segmentation.methods import METHODS
 from swarmseg.segmentation.result import Segmentation
+from swarmseg.segmentation.spatial.labelling import SpatialLabelling
+from swarmseg.segmentation.spatial.scene import Scene
+from swarmseg.segmentation.spatial.treatment import Treatment
 from swarmseg.version import __version__
 
 FORMAT, FORMAT_VERSION = "swarmseg-model", 1
@@ -31,6 +34,7 @@ class Model:
     classes: Classes
     bands: tuple[int, ...]  # the source's bands that it uses, from 1
     band_count: int  # how many bands the source had
+    treatment: Treatment  # of noise, shading and specks
 
     @property
     def centers(self) -> np.ndarray:
@@ -46,9 +50,13 @@ class Model:
         """Label another image, so that each class means what it did in the first."""
         fitted = self.classes
         classes = Classes(fitted.features, fitted.objective, fitted.points, fitted.centers)
-        return Segmentation(
-            self, Labelling(classes, self.matched(as_image(image, channel_axis, mask)))
-        )
+        image = self.matched(as_image(image, channel_axis, mask))
+        return self.label(self.treatment.scene(image), classes)
+
+    def label(self, scene: Scene, classes: Classes) -> Segmentation:
+        if self.treatment == Treatment() and not self.treatment.filters(self.method):
+            return Segmentation(self, Labelling(classes, scene.image))
+        return Segmentation(self, SpatialLabelling(classes, scene, self.method, self.treatment))
 
     def matched(self, image: Image) -> Image:
         """The bands of `image` that correspond to the model's."""
@@ -66,6 +74,7 @@ class Model:
             "bands": self.bands,
             "band_count": self.band_count,
             "centers": classes.centers.tolist(),
+            "treatment": self.treatment.to_document(),
             "features": {
                 "colorspace": classes.features.colorspace,
                 "white": classes.features.white,
@@ -137,7 +146,8 @@ def _from_document(document: dict[str, Any]) -> Model:
         _numbers("the features' centers", stored["centers"], (k, width)),
         _numbers("centers", document["centers"], (k, len(bands))),
     )
-    return Model(check_choice("method", document["method"], METHODS), classes, bands, band_count)
+    method = check_choice("method", document["method"], METHODS)
+    return Model(method, classes, bands, band_count, Treatment.from_document(document["treatment"]))
 
 
 def _numbers(name: str, value: Any, shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:

@@ -7,11 +7,12 @@ from swarmseg.cluster.fit import Strategy
 from swarmseg.errors import UsageError
 from swarmseg.image import ChannelAxis, as_image
 from swarmseg.optimize.driver import Optimizer
-from swarmseg.segmentation.classes import find_classes
-from swarmseg.segmentation.labelling import Labelling
 from swarmseg.segmentation.model import Model, matching_bands
 from swarmseg.segmentation.result import Segmentation
 from swarmseg.segmentation.settings import Settings
+from swarmseg.segmentation.spatial.fitting import find_spatial_classes
+from swarmseg.segmentation.spatial.scene import Scene
+from swarmseg.segmentation.spatial.treatment import Treatment
 
 
 def segment(
@@ -31,10 +32,11 @@ def segment(
     `image` is a NumPy or Dask array, or what `read_image` returns, and `mask` is true where pixels
     count. `smooth` is for noise and `bias_field` for shading. See `fit_model` for the `options`.
     """
-    image = as_image(image, channel_axis, mask)
+    # A scene keeps what the fit measures on the image, so that labelling need not measure it again.
+    scene = Treatment.of(smooth, bias_field, 0).scene(as_image(image, channel_axis, mask))
     spatial = {"smooth": smooth, "bias_field": bias_field}
-    model = fit_model([image], n_classes, method, optimizer, seed=seed, **spatial, **options)
-    return Segmentation(model, Labelling(model.classes, image))
+    model = fit_model([scene], n_classes, method, optimizer, seed=seed, **spatial, **options)
+    return model.label(scene, model.classes)
 
 
 def fit_model(
@@ -72,7 +74,16 @@ def fit_model(
     )
     if not isinstance(images, Sequence) or not images:
         raise UsageError("images must be a list of one or more images")
-    first, *others = (as_image(image, channel_axis, mask) for image in images)
-    bands = first.bands, first.band_count
-    matched = [first, *(matching_bands(image, *bands, "the first image") for image in others)]
-    return Model(settings.method, find_classes(matched, settings), *bands)
+    treatment = Treatment.of(smooth, bias_field, min_size)
+    scenes: list[Scene] = []
+    for image in images:
+        if not isinstance(image, Scene):
+            image = as_image(image, channel_axis, mask)
+            if scenes:
+                first = scenes[0].image
+                image = matching_bands(image, first.bands, first.band_count, "the first image")
+            image = treatment.scene(image, 1 / len(images))
+        scenes.append(image)
+    classes, treatment = find_spatial_classes(scenes, settings, treatment)
+    first = scenes[0].image
+    return Model(settings.method, classes, first.bands, first.band_count, treatment)

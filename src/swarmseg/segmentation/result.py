@@ -8,6 +8,7 @@ import numpy as np
 from swarmseg.cluster.validity import Tally
 from swarmseg.image import Array, Image
 from swarmseg.segmentation.labelling import Labelling
+from swarmseg.segmentation.spatial.labelling import SpatialLabelling
 
 if TYPE_CHECKING:
     from swarmseg.segmentation.model import Model
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 class Segmentation:
     """An image's classes. Arrays are lazy if the image is, and so is the pass that measures it."""
 
-    def __init__(self, model: "Model", labelling: Labelling) -> None:
+    def __init__(self, model: "Model", labelling: Labelling | SpatialLabelling) -> None:
         self.model, self._labelling = model, labelling
         self.image: Image = labelling.image
         self.labels: Array = labelling.labels()  # 1..k from dark to bright; 0 is not classified
@@ -24,13 +25,20 @@ class Segmentation:
         self.history: np.ndarray = labelling.classes.history  # evaluations, and the best objective
         self.count_scores: dict[int, float] | None = labelling.classes.count_scores
         self.notes: tuple[str, ...] = (*self.image.notes, *labelling.classes.notes)
-        self.bias_field: Array | None = None
+        if isinstance(labelling, SpatialLabelling):
+            self.notes += labelling.notes
         if not self.image.lazy:  # Now, before the caller can reuse the image's memory.
             self._tally = labelling.tally()
 
     @cached_property
     def _tally(self) -> Tally:
         return self._labelling.tally()
+
+    @cached_property
+    def bias_field(self) -> Array | None:
+        """What the values were divided by, as float32 with a mean of 1; None unless asked for."""
+        labelling = self._labelling
+        return labelling.bias_field() if isinstance(labelling, SpatialLabelling) else None
 
     @property
     def n_classes(self) -> int:

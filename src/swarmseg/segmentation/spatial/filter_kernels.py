@@ -50,7 +50,7 @@ def similar_means(
 ) -> None:
     """Non-local means: average the `values` in each window whose patches in `guide` look alike.
 
-    Two pixels' distance is `own_share` of their own squared difference and the rest of the mean over
+    A pair's distance is `own_share` of its own squared difference, and the rest the mean over
     their 3-wide patches. Their weight falls from 1 at `expected` to 0 at `width` beyond it.
     """
     size = len(valid)

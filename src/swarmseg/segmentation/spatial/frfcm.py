@@ -1,4 +1,4 @@
-"""The two filters of fast and robust fuzzy c-means (Lei et al., 2018): on values, then memberships."""
+"""The filters of fast and robust fuzzy c-means (Lei et al., 2018): on values, then memberships."""
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def median_memberships(
 ) -> np.ndarray:
     """(k, Z, Y, X) memberships, each plane filtered by its local median; 0 at NaN."""
     lattice = Lattice.around(planes, neighbourhood.unit)
-    own = Objective(m).memberships(lattice.pack(planes), centers).T.copy()
+    own = Objective(m).memberships(lattice.pack(planes), centers)
     filtered = np.zeros_like(own)
     for plane, out in zip(own, filtered, strict=True):
         medians(plane, lattice.valid, lattice.steps(neighbourhood.ring), out)

@@ -56,7 +56,7 @@ def find_impulses(pixels: np.ndarray, valid: np.ndarray, neighbourhood: Neighbou
     """Measure each channel of (Z, Y, X, C) pixels."""
     probes = choose_probes(valid, min(_PROBES, _PROBE_VALUES // pixels.shape[-1]))
     found = {}
-    for channel in range(pixels.shape[-1] if len(neighbourhood.ring) else 0):
+    for channel in range(pixels.shape[-1] if len(neighbourhood.ring) and len(probes) else 0):
         plane = np.where(valid, pixels[..., channel].astype(np.float64), np.nan)
         if impulses := _measure(plane, probes, neighbourhood):
             found[channel] = impulses

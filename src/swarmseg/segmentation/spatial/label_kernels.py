@@ -1,4 +1,4 @@
-"""Kernels that weigh a pixel's class against its neighbours'. Classes count from 0, and -1 is none."""
+"""Kernels that weigh a pixel's class against its neighbours'. Classes count from 0; -1 is none."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""How noisy an image is, judged from the quieter of its local differences so that edges do not count."""
+"""How noisy an image is, judged from its quieter local differences so that edges do not count."""
 
 import itertools
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ _FEWEST_PROBES = 16
 _GRAINY_SHARE = 0.6  # of the values in a window that are distinct, where it is surely noisy
 _FEWEST_GRAINY = 0.05
 _LAG = 2
+_MOST_TEXTURE = 7
 _MOST_CORRELATED = 16  # times the variance that single pixels show
 
 
@@ -105,4 +106,6 @@ def _noise_at(planes: np.ndarray, probes: np.ndarray, neighbourhood: Neighbourho
     if coarse.total <= fine.total:
         return Noise(fine, fine)
     held = min(1.0, _MOST_CORRELATED * fine.total / coarse.total)
-    return Noise(fine, Variance(coarse.total * held, coarse.peak * held))
+    noise = Noise(fine, Variance(coarse.total * held, coarse.peak * held))
+    # Over many bands one material varies far more than its quieter pixels show. Fitted to AVIRIS.
+    return Noise(fine, noise.blend(float(np.clip(np.sqrt(len(planes) / 4), 1, _MOST_TEXTURE))))

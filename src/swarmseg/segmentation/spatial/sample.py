@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarmseg.blocks import Block, collect
-from swarmseg.errors import InputError
 from swarmseg.image import Image
 from swarmseg.segmentation.spatial.lattice import REACH, stacked
 
@@ -34,6 +33,11 @@ class Sample:
     tile_shape: tuple[int, ...]
     bounds: np.ndarray  # (2, 3): the first and last coordinates of the image's valid pixels
 
+    @property
+    def empty(self) -> bool:
+        """Whether the image has no valid pixel."""
+        return not self.valid.any()
+
     def positions(self, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Where these pixels of the sample are in the image, as (n, 3)."""
         tile, row = np.divmod(y, self.tile_shape[1] + REACH)
@@ -45,19 +49,22 @@ def take_sample(image: Image, share: float = 1.0) -> Sample:
     budget = max(_FEWEST_PIXELS, int(share * min(_MOST_PIXELS, _MOST_VALUES // image.n_channels)))
     if image.n_pixels <= budget:
         valid = np.asarray(image.to_grid(image.valid))
-        bounds = _bounds(valid.any(axis=0))
-        if bounds is None:
-            raise _nothing_valid()
-        box = (slice(None), *(slice(first, last + 1) for first, last in bounds.T))
+        if not valid.any():
+            return _nothing(image)
+        box = bounding_box(valid.any(axis=0))
+        bounds = _bounds(box)
         corners = np.tile(bounds[0], (len(valid), 1))
-        return _stack(np.asarray(image.grid)[box], valid[box], corners, bounds)
+        return _stack(np.asarray(image.grid)[:, *box], valid[:, *box], corners, bounds)
     shape = _tile_shape(image.grid_shape[1:], max(_SMALLEST_TILE, budget // _TILES))
-    corners, bounds = _choose_tiles(image, shape, budget // math.prod(shape))
+    if (chosen := _choose_tiles(image, shape, budget // math.prod(shape))) is None:
+        return _nothing(image)
+    corners, bounds = chosen
     return _stack(*_gather(image, corners, shape), corners[:, 1:], bounds)
 
 
-def _nothing_valid() -> InputError:
-    return InputError("the image has no valid pixel: every one is masked, nodata or not finite")
+def _nothing(image: Image) -> Sample:
+    tiles = np.zeros((1, 1, 1, 1, image.n_channels))
+    return _stack(tiles, tiles[..., 0] > 0, np.zeros((1, 3), int), np.zeros((2, 3), int))
 
 
 def _stack(tiles: np.ndarray, valid: np.ndarray, corners: np.ndarray, bounds: np.ndarray) -> Sample:
@@ -65,9 +72,14 @@ def _stack(tiles: np.ndarray, valid: np.ndarray, corners: np.ndarray, bounds: np
     return Sample(pixels, stacked(list(valid), False), corners, valid.shape[1:], bounds)
 
 
-def _bounds(valid: np.ndarray) -> np.ndarray | None:
+def bounding_box(valid: np.ndarray) -> tuple[slice, ...]:
+    """The least (Z, Y, X) box that holds every valid pixel, of which there are some."""
     hits = [np.flatnonzero(valid.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    return np.array([hit[[0, -1]] for hit in hits]).T if len(hits[0]) else None
+    return tuple(slice(hit[0], hit[-1] + 1) for hit in hits)
+
+
+def _bounds(box: tuple[slice, ...]) -> np.ndarray:
+    return np.array([(side.start, side.stop - 1) for side in box]).T
 
 
 def _tile_shape(image_shape: tuple[int, ...], pixels: float) -> tuple[int, ...]:
@@ -91,15 +103,15 @@ class _Candidates:
 
 def _choose_tiles(
     image: Image, shape: tuple[int, ...], count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 4) corners of evenly spread tiles and of those with extremes, so no rare class is lost."""
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """(n, 4) corners of evenly spread tiles, and of extreme ones for the sake of rare classes."""
     sides = np.array([1, *shape])
     counts = tuple(-(-np.array(image.grid_shape) // sides))
     extremes = max(1, count // _EXTREME_SHARE)
 
     def survey(block: Block) -> _Candidates | None:
         valid = np.ones(block.pixels.shape[:3], bool) if block.valid is None else block.valid
-        if (bounds := _bounds(valid)) is None:
+        if not valid.any():
             return None
         darkest = block.pixels[..., 0].astype(np.float64)
         for channel in range(1, image.n_channels):
@@ -114,7 +126,8 @@ def _choose_tiles(
             indices.insert(0, index)
         numbers = np.ravel_multi_index((block.origin[0], *np.ix_(*indices)), counts)
         held = ~np.isnan(darkest)
-        return _Candidates(numbers[held], darkest[held], brightest[held], bounds + block.origin[1:])
+        bounds = _bounds(bounding_box(valid)) + block.origin[1:]
+        return _Candidates(numbers[held], darkest[held], brightest[held], bounds)
 
     def merge(parts: list[_Candidates | None]) -> _Candidates | None:
         found = [part for part in parts if part is not None]
@@ -133,7 +146,7 @@ def _choose_tiles(
 
     chosen = merge(collect(survey, image, "Surveying", block_values=_SCAN_VALUES, merge=merge))
     if chosen is None:
-        raise _nothing_valid()
+        return None
     return np.column_stack(np.unravel_index(chosen.numbers, counts)) * sides, chosen.bounds
 
 

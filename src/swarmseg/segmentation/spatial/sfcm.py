@@ -59,7 +59,7 @@ def spatial_memberships(
 ) -> np.ndarray:
     """(k, Z, Y, X) memberships of one block; 0 at NaN."""
     lattice = Lattice.around(planes, radii)
-    own = Objective(m).memberships(lattice.pack(planes), centers).T.copy()
+    own = Objective(m).memberships(lattice.pack(planes), centers)
     own *= lattice.valid
     votes = own.copy()
     box_sums(votes, lattice.axes, radii[radii > 0])

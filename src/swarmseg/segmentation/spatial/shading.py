@@ -30,12 +30,16 @@ _MARGIN = 0.1  # how far the log field may run beyond its range on the fitted po
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """exp of a Legendre series over the `bounds` of the valid pixels, held within `limits`."""
+    """exp of a Legendre series over the `bounds` of the valid pixels, held near `limits`."""
 
     coefficients: np.ndarray  # by degree along Z, Y and X
     bounds: np.ndarray
-    limits: tuple[float, float]
+    limits: tuple[float, float]  # of the series on the fitted points
     gain: float = 1.0
+
+    @property
+    def extremes(self) -> np.ndarray:
+        return self.gain * np.exp(self.limits)
 
     def over(self, corner: Sequence[int], shape: Sequence[int]) -> np.ndarray:
         """The (Z, Y, X) field of a box."""
@@ -43,7 +47,9 @@ class Field:
         for axis, (start, size) in enumerate(zip(corner, shape, strict=True)):
             where = _scaled(start + np.arange(size), *self.bounds[:, axis])
             series = np.tensordot(series, legvander(where, len(series) - 1), (0, 1))
-        return self.gain * np.exp(np.clip(series, *self.limits))
+        return self.gain * np.exp(
+            np.clip(series, self.limits[0] - _MARGIN, self.limits[1] + _MARGIN)
+        )
 
     def on(self, sample: Sample) -> np.ndarray:
         return stacked([self.over(corner, sample.tile_shape) for corner in sample.corners], 1)
@@ -64,7 +70,7 @@ def fit_field(sample: Sample, neighbourhood: Neighbourhood) -> Field:
     coefficients = np.zeros(terms.max(axis=0) + 1)
     coefficients[*terms.T] = weights
     seen = basis @ weights
-    field = Field(coefficients, sample.bounds, (seen.min() - _MARGIN, seen.max() + _MARGIN))
+    field = Field(coefficients, sample.bounds, (seen.min(), seen.max()))
     return replace(field, gain=1 / field.on(sample)[sample.valid].mean())
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarmseg.cluster.objective import nearest
+from swarmseg.cluster.validity import squared_gaps
 from swarmseg.segmentation.spatial.denoise import denoise_halo, denoised
 from swarmseg.segmentation.spatial.label_kernels import find_rims, relax
 from swarmseg.segmentation.spatial.lattice import Lattice, Neighbourhood
@@ -22,7 +23,6 @@ _VOTES = (2, 5)
 _RAMP_REACH = 10
 _FEWEST_RIM_PIXELS = 16
 _RIM_STRAYING = 2.5  # how much further from their centres rim pixels lie than others, in a blur
-_RIM_NOISE = 1.0
 _RIM_OFFSET = 0.05  # and at least so far, as a share of the gap between two centres
 
 
@@ -97,32 +97,25 @@ def strength_for(planes: np.ndarray, centers: np.ndarray, neighbourhood: Neighbo
     return round(float(np.interp(log_odds, _LOG_ODDS, (0, 1))), 1)
 
 
-def without_rims(
+def false_rims(
     planes: np.ndarray, centers: np.ndarray, neighbourhood: Neighbourhood, noise: Noise
-) -> np.ndarray | None:
-    """Denoised planes with NaN on their false rims, or None if they have no such thing.
+) -> np.ndarray:
+    """(Z, Y, X): where blurred edges of denoised planes pass through a third class, if they do.
 
     A real thin band between two classes sits on its centre as well as other pixels do. The rim of a
     blurred edge merely passes by.
     """
-    if len(centers) < 3:
-        return None
     lattice = Lattice.around(planes, neighbourhood.unit)
     rows = lattice.pack(planes)
     labels, strayed = nearest(rows, centers)
     labels[lattice.valid == 0] = -1
     rims = _rim_sources(rows, labels, lattice, neighbourhood) >= 0
     if rims.sum() < _FEWEST_RIM_PIXELS:
-        return None
-    gaps = ((centers[:, None] - centers) ** 2).sum(axis=-1)
-    least = _RIM_OFFSET**2 * np.sort(gaps, axis=1)[labels[rims], 1].mean()
+        return np.zeros(planes.shape[1:], bool)
+    gap = squared_gaps(centers).min(axis=1)[labels[rims]].mean()
     usual = np.median(strayed[(labels >= 0) & ~rims])
-    if np.median(strayed[rims]) <= max(
-        least, _RIM_NOISE * noise.fine.total, _RIM_STRAYING**2 * usual
-    ):
-        return None
-    rows[:, rims] = np.nan
-    return lattice.planes(rows)
+    least = max(noise.fine.total, _RIM_OFFSET**2 * gap, _RIM_STRAYING**2 * usual)
+    return lattice.unpack(rims & (np.median(strayed[rims]) > least))
 
 
 def _nearest(rows: np.ndarray, centers: np.ndarray, lattice: Lattice) -> np.ndarray:

@@ -1,0 +1,140 @@
+"""Finding the classes of images as they are without their noise and shading."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from swarmseg.cluster.validity import squared_gaps
+from swarmseg.image import Image
+from swarmseg.segmentation.classes import Classes, find_classes
+from swarmseg.segmentation.features import Features, brightness
+from swarmseg.segmentation.settings import Settings
+from swarmseg.segmentation.spatial.frfcm import reconstructed
+from swarmseg.segmentation.spatial.lattice import stacked
+from swarmseg.segmentation.spatial.noise import Noise, choose_probes, measure_noise
+from swarmseg.segmentation.spatial.scene import Projection, Scene
+from swarmseg.segmentation.spatial.sfcm import spatial_fcm
+from swarmseg.segmentation.spatial.smoothing import Smoothing, false_rims, strength_for
+from swarmseg.segmentation.spatial.specks import speck_halo
+from swarmseg.segmentation.spatial.treatment import FIRM_POWERS, GENTLE_POWERS, Treatment
+
+_FRAME_PROBES = 1 << 14
+_SFCM_STEPS = 50
+_SFCM_TOLERANCE = 1e-3  # of the values' usual spread
+_OVERLAPPING = 5  # classes fewer standard deviations of the noise apart need the firm vote
+
+
+class _Specimen:
+    """A scene's sample, which can be filtered and handed back in the image's own units."""
+
+    def __init__(self, scene: Scene, standardize: bool) -> None:
+        self.scene, self.valid, self.neighbourhood = scene, scene.sample.valid, scene.neighbourhood
+        some = scene.values[*choose_probes(self.valid, _FRAME_PROBES).T]
+        features = Features.fit(some, None, "native", standardize, precise=True)
+        self._linear = Projection.fit(features, scene.values, self.valid)
+
+    @cached_property
+    def planes(self) -> np.ndarray:
+        return self._linear.planes(self.scene.values, self.valid)
+
+    @cached_property
+    def noise(self) -> Noise:
+        return measure_noise(self.planes, self.neighbourhood)
+
+    def filtered(self, smoothing: Smoothing | None, method: str) -> Image:
+        planes, values = self.planes, self.scene.values
+        if smoothing:
+            planes = smoothing.values(planes, self.neighbourhood, self.noise)
+        if method == "frfcm":
+            planes = reconstructed(planes, self.neighbourhood)
+        change = np.moveaxis(np.where(self.valid, planes - self.planes, 0), 0, -1)
+        if change.any():  # As a change, so that what no filter touched stays exact.
+            frame = self._linear.features.frame
+            unit = self._linear.scale * frame.scale * (1 if frame.gain is None else frame.gain)
+            values = values + change.astype(np.float64) / unit
+        return Image(values, "ZYXC", self.valid, rgb=self.scene.image.rgb)
+
+
+def find_spatial_classes(
+    scenes: Sequence[Scene], settings: Settings, treatment: Treatment
+) -> tuple[Classes, Treatment]:
+    """One set of classes for all the scenes, and the treatment that suits them."""
+    for scene in scenes:  # Refuse what cannot stream before anything is read.
+        speck_halo(scene.image, treatment.min_size)
+    corrects = treatment.bias_field or treatment.filters(settings.method)
+    specimens = [
+        _Specimen(s, settings.standardize) for s in scenes if corrects and not s.sample.empty
+    ]
+    if not specimens:
+        return find_classes([scene.image for scene in scenes], settings), treatment
+    images = [specimen.filtered(treatment.smoothing, settings.method) for specimen in specimens]
+    classes = find_classes(images, settings)
+    if treatment.smoothing:
+        classes, smoothing, images = _adapt_smoothing(specimens, images, classes, settings)
+        treatment = replace(treatment, smoothing=smoothing)
+    if settings.method == "sfcm":
+        firm = not treatment.smoothing and _needs_firm_vote(specimens[0], classes)
+        treatment = replace(treatment, powers=FIRM_POWERS if firm else GENTLE_POWERS)
+        classes = _after_spatial_fcm(images, classes, specimens[0].neighbourhood.radii, treatment)
+    return classes, treatment
+
+
+def _adapt_smoothing(
+    specimens: list[_Specimen], images: list[Image], classes: Classes, settings: Settings
+) -> tuple[Classes, Smoothing, list[Image]]:
+    """Having smoothed at full strength, ease off for fine structure, and leave out false rims."""
+    neighbourhood = specimens[0].neighbourhood
+    smoothing = Smoothing(strength_for(*_projected(images, classes)[1:], neighbourhood))
+    if smoothing.strength < 1:
+        images = [specimen.filtered(smoothing, settings.method) for specimen in specimens]
+        classes = find_classes(images, settings)
+    rims = []
+    for specimen, image in zip(specimens, images, strict=True):
+        projection, planes, centers = _projected([image], classes)
+        noise = measure_noise(
+            projection.planes(specimen.scene.values, specimen.valid), neighbourhood
+        )
+        rims.append(false_rims(planes, centers, neighbourhood, noise))
+    if any(rim.any() for rim in rims):
+        images = [replace(i, mask=i.mask & ~rim) for i, rim in zip(images, rims, strict=True)]
+        classes, smoothing = find_classes(images, settings), replace(smoothing, rims=True)
+    return classes, smoothing, images
+
+
+def _projected(images: list[Image], classes: Classes) -> tuple[Projection, np.ndarray, np.ndarray]:
+    """The images as one set of planes, with the centres among them."""
+    projection = Projection.fit(classes.features, images[0].pixels, images[0].valid)
+    planes = stacked([projection.planes(image.pixels, image.valid) for image in images], np.nan)
+    return projection, planes, projection.scaled(classes.points)
+
+
+def _needs_firm_vote(specimen: _Specimen, classes: Classes) -> bool:
+    """Whether a pixel's own membership misleads, and patches are broad enough to do without it."""
+    if specimen.scene.impulses:
+        return True
+    _, planes, centers = _projected([specimen.filtered(None, "sfcm")], classes)
+    noise = measure_noise(planes, specimen.neighbourhood)
+    if squared_gaps(centers).min() >= _OVERLAPPING**2 * noise.fine.peak:
+        return False
+    quiet = Smoothing().values(planes, specimen.neighbourhood, noise)
+    return strength_for(quiet, centers, specimen.neighbourhood) > 0.5
+
+
+def _after_spatial_fcm(
+    images: list[Image], classes: Classes, radii: np.ndarray, treatment: Treatment
+) -> Classes:
+    projection, planes, start = _projected(images, classes)
+    m, (p, q) = classes.objective.m or 2.0, treatment.powers
+    moved, labels = spatial_fcm(planes, start, radii, m, p, q, _SFCM_STEPS, _SFCM_TOLERANCE)
+    points = classes.points + (moved - start) / projection.scale
+    if classes.features.colorspace == "native":
+        centers = classes.features.frame.values(points)
+    else:
+        values = stacked([np.moveaxis(image.pixels, -1, 0) for image in images], 0)
+        centers = classes.centers.copy()
+        for label in np.unique(labels[labels > 0]):
+            centers[label - 1] = values[:, labels == label].mean(axis=1)
+    order = np.argsort(brightness(centers, images[0].rgb), kind="stable")
+    return replace(classes, points=points[order], centers=centers[order])

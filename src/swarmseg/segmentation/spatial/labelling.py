@@ -1,0 +1,149 @@
+"""Classes applied to an image block by block, with its noise, shading and specks dealt with."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from swarmseg import blocks
+from swarmseg.blocks import Block
+from swarmseg.cluster.validity import Tally
+from swarmseg.image import Array
+from swarmseg.segmentation.classes import Classes
+from swarmseg.segmentation.spatial.judge import Judge, Verdict
+from swarmseg.segmentation.spatial.noise import Noise, Variance, measure_noise
+from swarmseg.segmentation.spatial.scene import Projection, Scene
+from swarmseg.segmentation.spatial.specks import without_specks
+from swarmseg.segmentation.spatial.treatment import Treatment
+
+_BLOCK_VALUES = 1 << 22  # of pixels x (classes + working copies of the channels)
+_WORKING_COPIES = 5
+
+
+class SpatialLabelling:
+    """The counterpart of `Labelling`. Arrays come back in the spatial shape, lazy if the image is."""
+
+    def __init__(self, classes: Classes, scene: Scene, method: str, treatment: Treatment) -> None:
+        self.classes, self.image = classes, scene.image
+        projection, noise = Projection(classes.features, 1.0), Noise(Variance(), Variance())
+        if treatment.filters(method) and not scene.sample.empty:
+            projection = Projection.fit(classes.features, scene.values, scene.sample.valid)
+            if treatment.smoothing:
+                planes = projection.planes(scene.values, scene.sample.valid)
+                noise = measure_noise(planes, scene.neighbourhood)
+        self._judge = Judge(
+            method,
+            treatment,
+            classes.objective,
+            classes.points,
+            scene.correction,
+            projection,
+            noise,
+        )
+        self.notes = _notes(self._judge, scene)
+        self._k, channels = len(classes.points), self.image.n_channels
+        self._block_values = _BLOCK_VALUES // (self._k + _WORKING_COPIES * channels) * channels
+        self._absorbs = treatment.min_size > 1
+        self._tallies: dict[tuple[int, ...], Tally] = {}
+        self._labels = self._first_labels()
+        if self._absorbs:
+            self._labels = without_specks(self._labels, self.image, treatment.min_size, self._k)
+
+    def labels(self) -> Array:
+        return self.image.from_grid(self._labels)
+
+    def memberships(self) -> Array:
+        k = self._k
+
+        def shares(verdict: Verdict) -> np.ndarray:
+            whole, at = np.zeros((verdict.place.size, k), np.float32), np.flatnonzero(verdict.place)
+            for span, piece in verdict.memberships(k):
+                whole[at[span]] = piece.T
+            return whole.reshape(*verdict.place.shape, k)
+
+        grid = self._over_verdicts(blocks.map_blocks, shares, "Memberships", np.float32, (k,))
+        return self.image.from_grid(grid)
+
+    def tally(self) -> Tally:
+        if self._tallies:
+            return Tally.merge([self._tallies[place] for place in sorted(self._tallies)])
+        return self._over_verdicts(
+            blocks.collect, self._judge.tally, "Measuring", merge=Tally.merge
+        )[0]
+
+    def bias_field(self) -> Array | None:
+        if (field := self._judge.correction.field) is None:
+            return None
+
+        def of(block: Block) -> np.ndarray:
+            return field.over(block.origin[1:], block.pixels.shape[:-1])
+
+        return self.image.from_grid(blocks.map_blocks(of, self.image, "Bias field", np.float32))
+
+    def _first_labels(self) -> Array:
+        judge, dtype = self._judge, np.min_scalar_type(self._k)
+        # In memory the tally is wanted at once, and taking it now saves filtering everything twice.
+        tallies = None if self.image.lazy or self._absorbs else self._tallies
+
+        def label(block: Block) -> np.ndarray:
+            verdict = judge.verdict(block)
+            if tallies is not None:
+                tallies[(*block.origin, *(side.start for side in block.core))] = judge.tally(
+                    verdict
+                )
+            labels = np.zeros(verdict.place.shape, dtype)
+            labels[verdict.place] = verdict.labels + 1
+            return labels
+
+        return blocks.map_blocks(
+            label, self.image, "Labelling", dtype, (), judge.halo, self._block_values
+        )
+
+    def _over_verdicts(
+        self,
+        run: Callable[..., Any],
+        function: Callable[[Verdict], Any],
+        *details: Any,
+        **more: Any,
+    ) -> Any:
+        """`run` of the blocks with a function of each one's final verdict."""
+        judge, image, absorbs = self._judge, self.image, self._absorbs
+        if absorbs:  # The final labels travel beside the pixels, as one more channel.
+            both = np.concatenate([image.grid, self._labels[..., None]], axis=-1)
+            image = replace(image.with_grid(both), nodata=image.nodata and (*image.nodata, None))
+
+        def of(block: Block) -> Any:
+            if not absorbs:
+                return function(judge.verdict(block))
+            verdict = judge.verdict(replace(block, pixels=block.pixels[..., :-1]))
+            labels = block.pixels[..., -1][verdict.place].astype(np.intp) - 1
+            return function(replace(verdict, labels=labels))
+
+        return run(of, image, *details, halo=judge.halo, block_values=self._block_values, **more)
+
+
+def _notes(judge: Judge, scene: Scene) -> tuple[str, ...]:
+    notes, impulses, field = [], judge.correction.impulses, judge.correction.field
+    if impulses:
+        rate = sum(found.rate for found in impulses.values()) / scene.image.n_channels
+        notes.append(f"Mended salt and pepper in about {100 * rate:.2g}% of the values.")
+    if smoothing := judge.treatment.smoothing:
+        variance = judge.projection.features.frame.cost(judge.noise.fine.total)
+        deviation = math.sqrt(variance / judge.points.shape[1]) / judge.projection.scale
+        notes.append(
+            f"Smoothed noise of standard deviation {deviation:.3g}, at strength {smoothing.strength}."
+            if deviation
+            else "Found no noise to smooth."
+        )
+        if smoothing.rims:
+            notes.append("Gave the rims of blurred edges to the classes on either side.")
+    if field is not None:
+        low, high = field.extremes
+        notes.append(
+            f"Divided by a bias field from {low:.2f} to {high:.2f}."
+            if low < high
+            else "Found no bias field: too few pixels are brighter than 0."
+        )
+    return tuple(notes)
