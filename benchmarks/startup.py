@@ -62,6 +62,7 @@ def each_command() -> Table:
     with _samples() as folder:
         for number, job in enumerate(("--version", "segment --help", *SMALL_JOBS)):
             command = [*SWARMSEG, *job.split()]
+            _seconds(command, folder)  # Only Numba's cache is to be cold.
             cache = {"NUMBA_CACHE_DIR": str(folder / f"cache{number}")}
             first = _seconds(command, folder, cache)
             later, _ = timed(lambda c=command, e=cache: _seconds(c, folder, e), 3, warm=False)
@@ -92,7 +93,9 @@ def _samples() -> Iterator[Path]:
 
 def _seconds(command: Sequence[str], folder: Path, settings: dict[str, str] | None = None) -> float:
     start = time.perf_counter()
-    environment = os.environ | (settings or {})
+    # Both sides get compiled bytecode, as they would from pip.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    environment = os.environ | bytecode | (settings or {})
     subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
     return time.perf_counter() - start
 

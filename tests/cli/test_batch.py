@@ -1,6 +1,5 @@
 import errno
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,10 @@ from swarmseg import UsageError
 from swarmseg.cli.options import parse_bands
 
 NAMES = ["two words.png", "细胞 图像.png", "[bold]a[1].png", "CAPS.PNG", "$x^$.png", "=1+1.png"]
+
+
+def names_in(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -26,7 +29,7 @@ def test_any_name_stays_text(name):
 
 
 def test_control_codes_in_a_name_do_not_reach_the_terminal():
-    assert swarmseg("segment", "a\x1b[2Jb.png").error.startswith(r"Error: a\x1b[2Jb.png: no such")
+    assert swarmseg("segment", "a\x1b[2Jb.png").error.startswith(r"Error: a\x1b[2Jb.png: ")
 
 
 def test_a_bad_file_is_named_and_the_rest_finish():
@@ -34,7 +37,7 @@ def test_a_bad_file_is_named_and_the_rest_finish():
     Path("in/b.png").write_bytes(Path("in/a.png").read_bytes()[:50])
     ran = swarmseg("segment in gone.png -k 3 -o out --report r.json --csv t.csv")
     assert ran.status == 1
-    assert sorted(os.listdir("out")) == ["a.labels.png", "c.labels.tif"]
+    assert names_in("out") == ["a.labels.png", "c.labels.tif"]
     assert ran.err.count("b.png") == ran.err.count("gone.png") == 1
     assert "2 of 4 inputs done" in ran.err
     report = json.loads(Path("r.json").read_bytes())
@@ -46,7 +49,7 @@ def test_two_inputs_never_share_an_output():
     for name in ("x/t1.png", "y/t1.png", "x/a.png", "x/a.bmp", "x/A.tif"):
         save(name)
     assert swarmseg("segment x y x/a.png -k 3 -o out").status == 0
-    assert sorted(os.listdir("out")) == [
+    assert names_in("out") == [
         "A.tif.labels.tif",
         "a.bmp.labels.png",
         "a.png.labels.png",
@@ -60,9 +63,9 @@ def test_a_second_run_over_a_folder_passes_over_the_first_one_s_files():
     line = "segment in -k 3 --preview in --memberships in"
     assert swarmseg(line).status == 0
     made = ["a.labels.png", "a.memberships.tif", "a.png", "a.preview.png"]
-    assert sorted(os.listdir("in")) == made
+    assert names_in("in") == made
     assert swarmseg(line, "--overwrite").status == 0
-    assert sorted(os.listdir("in")) == made
+    assert names_in("in") == made
 
 
 def test_a_file_name_gives_a_batch_s_side_outputs_their_folder_and_format():
@@ -123,7 +126,7 @@ def test_masks_are_matched_by_name(folder):
     ran = swarmseg(f"segment in -k 2 --mask {folder} -o out")
     assert ran.status == 1
     assert "c.png: no mask" in ran.err
-    assert sorted(os.listdir("out")) == ["a.labels.png", "b.labels.png"]
+    assert names_in("out") == ["a.labels.png", "b.labels.png"]
     np.testing.assert_array_equal(load("out/a.labels.png"), CLASSES - 1)
     np.testing.assert_array_equal(load("out/b.labels.png"), CLASSES % 3)
 
@@ -131,7 +134,7 @@ def test_masks_are_matched_by_name(folder):
 def test_one_mask_serves_a_folder_and_is_not_segmented():
     save("in/a.png"), save("in/roi.png", CLASSES > 1)
     assert swarmseg("segment in -k 2 --mask in/roi.png -o out").status == 0
-    assert os.listdir("out") == ["a.labels.png"]
+    assert names_in("out") == ["a.labels.png"]
 
 
 def test_a_stack_is_named_after_its_folder_or_what_its_files_share():

@@ -1,5 +1,6 @@
 import csv
 import json
+import socket
 import sys
 from pathlib import Path
 
@@ -169,3 +170,38 @@ def test_a_scheduler_needs_distributed(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     save("a.png")
     assert "pip install" in swarmseg("segment a.png --scheduler tcp://127.0.0.1:0").error
+
+
+def test_a_scheduler_does_the_work_and_gives_the_same_labels():
+    distributed = pytest.importorskip("distributed")
+    tifffile.imwrite("a.tif", NOISY)
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        summary_of(f"a.tif -k 3 --scheduler {cluster.scheduler_address}")
+        assert cluster.scheduler.n_tasks > 0
+    np.testing.assert_array_equal(tifffile.imread("a.labels.tif"), CLASSES)
+
+
+def test_an_absent_scheduler_gets_one_line(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("swarmseg.cli.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = "tcp://{}:{}".format(*silent.getsockname())
+        ran = swarmseg("segment", save("a.png"), "--scheduler", address)
+    assert ran.status == 1
+    assert f"no Dask scheduler answers at {address}" in ran.error
+
+
+@pytest.mark.parametrize("name", ["out.tif", "out.nii", "out.npy", "out.zarr", "out.png"])
+def test_a_preview_does_not_label_a_streamed_image_again(name, monkeypatch):
+    monkeypatch.setattr("swarmseg.io.source.Source.large", True)
+    tifffile.imwrite("a.tif", NOISY if name == "out.png" else np.stack([NOISY] * 5))
+    drawn = []
+    monkeypatch.setattr("swarmseg.report.classes.save_preview", lambda *given: drawn.append(given))
+    summary_of(f"a.tif -k 3 -o {name} --preview p.png")
+    [(_, _, result, labels)] = drawn
+    assert result.image.lazy
+    assert labels is not result.labels
+    np.testing.assert_array_equal(labels, result.labels)

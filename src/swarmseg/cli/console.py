@@ -5,6 +5,7 @@ Everything is printed as plain text, so a file's name is never read as markup or
 
 import logging
 import math
+import os
 import re
 import sys
 import warnings
@@ -57,7 +58,7 @@ def number(value: Any, digits: int = 5) -> str:
     """A count in full, a measurement to `digits` figures, and a dash for what is undefined."""
     if value is None or math.isnan(value):
         return "-"
-    if hasattr(value, "__index__") or 10**digits <= abs(value) < 1e12:
+    if hasattr(value, "__index__") or 10 ** (digits - 1) <= abs(value) < 1e12:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}"
 
@@ -98,7 +99,10 @@ def attending() -> Iterator[None]:
 
 def _print(text: str, stream: TextIO) -> None:
     with _meter.paused():
-        print(text, file=stream, flush=True)
+        try:
+            print(text, file=stream, flush=True)
+        except BrokenPipeError:  # A reader such as `head` has seen enough; the files still matter.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager

@@ -53,7 +53,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("SWARMSEG_DEBUG"):
             raise
-        console.error(console.explain(error))
+        cause = error.__cause__ if isinstance(error, typer.Abort) else None  # an EOFError
+        console.error(console.explain(cause or error))
         return 2 if isinstance(error, UsageError) else 1
     if status == _INTERRUPTED:
         console.note("Interrupted. Finished files are whole; nothing partial was left.")

@@ -96,6 +96,7 @@ def command(
     from swarmseg.cli.batch import Batch, Product
     from swarmseg.cli.class_table import write_class_table
     from swarmseg.cli.cluster import connected
+    from swarmseg.cluster.fit import MAX_CLUSTERS
 
     count = parse_count(classes)
     settings = {
@@ -116,9 +117,10 @@ def command(
         "bandwidth": bandwidth,
     }
     saved = None if model is None else segmenting.saved_model(model, settings, joint)
-    if field and not (bias_field or saved):
-        raise UsageError("--field writes what --bias-field estimates; add that option")
+    if field and not (saved.treatment.bias_field if saved else bias_field):
+        raise UsageError("--field writes what --bias-field estimates, and that is not switched on")
     most = len(saved.centers) if saved else max_classes if count == "auto" else count
+    most = min(most, MAX_CLUSTERS)  # A larger count is refused with the other settings.
     batch = Batch(
         inputs,
         [
@@ -138,8 +140,9 @@ def command(
     if save_model and len(batch.sources) > 1 and not (joint or model):
         raise UsageError("--save-model with several images needs --joint, which fits one model")
     with connected(scheduler):
-        shared = segmenting.joint_model(batch, settings) if joint else saved
-        summaries = batch.run(lambda job: segmenting.work(job, settings, shared, save_model))
+        lazy = bool(scheduler) or None
+        shared = segmenting.joint_model(batch, settings, lazy) if joint else saved
+        summaries = batch.run(lambda job: segmenting.work(job, settings, shared, save_model), lazy)
     if csv and summaries:
         write_class_table(csv, summaries)
     if report:

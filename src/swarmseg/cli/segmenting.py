@@ -7,11 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from swarmseg.cli import console
 from swarmseg.cli.batch import Batch, Job
 from swarmseg.cli.class_table import show_summary, summarise
 from swarmseg.errors import InputError, UsageError
 from swarmseg.image import Array, as_image
-from swarmseg.io import read_image, write_labels, write_values
+from swarmseg.io import write_labels, write_values
+from swarmseg.io.bands import to_image, with_axes
+from swarmseg.io.formats import open_source
 from swarmseg.report.palette import label_palette
 from swarmseg.segmentation import Model, Segmentation, fit_model, load_model, segment
 from swarmseg.segmentation.model import matching_bands
@@ -24,7 +27,14 @@ def saved_model(path: Path, settings: Mapping[str, Any], joint: bool) -> Model:
     """Open `--model`, and refuse options that ask for another fit, since they would be ignored."""
     model = load_model(path)
     defaults = inspect.signature(fit_model).parameters
-    own = {"n_classes": len(model.centers), "method": model.method}
+    own = {
+        "n_classes": len(model.centers),
+        "method": model.method,
+        "m": model.m,
+        "smooth": model.treatment.smoothing is not None,
+        "bias_field": model.treatment.bias_field,
+        "min_size": model.treatment.min_size,
+    }
     conflicts = ["--joint"] * joint + [
         _OPTION_NAMES.get(name, "--" + name.replace("_", "-"))
         for name, value in settings.items()
@@ -35,11 +45,11 @@ def saved_model(path: Path, settings: Mapping[str, Any], joint: bool) -> Model:
     return model
 
 
-def joint_model(batch: Batch, settings: Mapping[str, Any]) -> Model | None:
+def joint_model(batch: Batch, settings: Mapping[str, Any], lazy: bool | None) -> Model | None:
     """One model for the images that open and have the commonest bands; None if none opens."""
     files = [file for source in batch.sources for file in source.files if file.is_file()]
     large = sum(file.stat().st_size for file in files) > _MOST_HELD_BYTES
-    images = batch.run(lambda job: as_image(job.image), lazy=large or None)
+    images = batch.run(lambda job: as_image(job.image), large or lazy)
     if not images:
         return None
     [(usual, _)] = Counter((image.bands, image.band_count) for image in images).most_common(1)
@@ -48,16 +58,21 @@ def joint_model(batch: Batch, settings: Mapping[str, Any]) -> Model | None:
         with suppress(InputError):  # It is named when the model refuses to label it.
             matched.append(matching_bands(image, *usual, "the model"))
     matched.sort(key=lambda image: (image.bands, image.band_count) != usual)
-    return fit_model(matched, **settings)
+    model = fit_model(matched, **settings)
+    for note in model.classes.notes:
+        console.note(f"Joint model: {note}")
+    return model
 
 
 def work(
     job: Job, settings: Mapping[str, Any], model: Model | None, model_path: Path | None
 ) -> dict[str, Any]:
     """Segment one image, write its files and print its summary, which is also returned."""
-    result = model.apply(job.image) if model else segment(job.image, **settings)
-    if "field" in job.paths and result.bias_field is None:
-        raise UsageError("--field has nothing to write: the model has no bias field")
+    if model:
+        result = model.apply(job.image)
+        result.history, result.count_scores = model.classes.history, model.classes.count_scores
+    else:
+        result = segment(job.image, **settings)
     palette = label_palette(len(result.centers))
     write_labels(job.paths["labels"], result.labels, result.image, palette)
     if model_path:
@@ -72,14 +87,16 @@ def work(
         save_preview(job.paths["preview"], job.name, result, _cheap_labels(job, result))
     summary = summarise(job, result)
     show_summary(summary)
-    return summary
+    return summary | {"model_notes": model.classes.notes if model else ()}
 
 
 def _cheap_labels(job: Job, result: Segmentation) -> Array:
     """Lazy labels are read back from their file, which costs less than computing them again."""
     if not result.image.lazy:
         return result.labels
-    written = read_image(job.paths["labels"], lazy=True)
-    if written.grid.shape != (*result.image.grid_shape, 1):
+    source = open_source(job.paths["labels"], as_labels=True)
+    axes = result.image.spatial_axes if source.geometry.kind == "npy" else None
+    written = to_image(with_axes(source, axes), None, lazy=True)
+    if written.grid_shape != result.image.grid_shape:  # The format calls the axes something else.
         return result.labels
     return result.image.from_grid(written.grid[..., 0])
