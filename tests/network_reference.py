@@ -30,7 +30,11 @@ def reference_network(
 def random_case(seed):
     """Arguments for `run_network`: any shape, radius and border, for a few steps."""
     rng = np.random.default_rng(seed)
-    shape = (rng.integers(1, 3), *rng.choice([1, 2, 5, 17, 33, 129, 150], 2))
+    shape = (
+        rng.integers(1, 3),
+        rng.choice([1, 2, 5, 17, 33, 70]),
+        rng.choice([1, 2, 5, 33, 513, 600]),
+    )
 
     def weights():
         sides = rng.choice([1, 3, 5, 7], 2)

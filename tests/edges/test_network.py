@@ -6,6 +6,7 @@ from scipy import ndimage
 from swarmseg.edges.library import LIBRARY, cross
 from swarmseg.edges.network import run_network
 from swarmseg.edges.simulator import simulate
+from swarmseg.edges.stencil import TILE_HEIGHT, TILE_WIDTH
 from swarmseg.edges.template import Template
 from swarmseg.errors import InputError, UsageError
 
@@ -24,8 +25,8 @@ def test_matches_the_slow_network(seed):
 @pytest.mark.parametrize("shift", [(0, 0), (6, 6), (0, 6), (6, 0)])
 def test_skipping_settled_tiles_changes_nothing(border, shift):
     """A dot travels three cells a step through tiles at rest, and the last tiles are tiny."""
-    states = np.full((1, 81, 641), -1, np.float32)
-    states[0, [9, 40, 70], [20, 300, 630]] = 1
+    states = np.full((1, 10 * TILE_HEIGHT + 1, 4 * TILE_WIDTH + 1), -1, np.float32)
+    states[0, [9, 40, 70], [20, TILE_WIDTH - 10, -10]] = 1
     feedback = np.zeros((7, 7), np.float32)
     feedback[shift] = 1
     case = (states, states, feedback, feedback * 0, 0.0, border, -1.0, 1.0, 40, 1e-4)

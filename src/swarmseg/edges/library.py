@@ -19,7 +19,7 @@ def cross(centre: float, around: float) -> np.ndarray:
     return np.array([[0, around, 0], [around, centre, around], [0, around, 0]], float)
 
 
-_WHITE: dict[str, Any] = {"border": "fixed", "border_value": -1}
+WHITE_BORDER: dict[str, Any] = {"border": "fixed", "border_value": -1}
 _ROW = np.array([[0, 0, 0], [1, 2, 1], [0, 0, 0]])
 _SHIFT = np.array([[0, 0, 0], [1, 2, -1], [0, 0, 0]])
 
@@ -27,13 +27,13 @@ LIBRARY: Mapping[str, Template] = MappingProxyType(
     {
         template.name: template
         for template in (
-            Template(1, ring(8, -1), -1, name="binary-edges", **_WHITE),
+            Template(1, ring(8, -1), -1, name="binary-edges", **WHITE_BORDER),
             Template(2, ring(8, -1), -0.5, name="grey-edges"),
-            Template(cross(3, 1), 4, -1, initial=1, name="hole-filling", **_WHITE),
+            Template(cross(3, 1), 4, -1, initial=1, name="hole-filling", **WHITE_BORDER),
             Template(cross(2, 1), initial="input", border="fixed", name="noise-removal"),
-            Template(_ROW, _ROW, -1, initial="input", name="horizontal-lines", **_WHITE),
-            Template(_ROW.T, _ROW.T, -1, initial="input", name="vertical-lines", **_WHITE),
-            Template(_SHIFT, initial="input", step=0.25, name="run-counting", **_WHITE),
+            Template(_ROW, _ROW, -1, initial="input", name="horizontal-lines", **WHITE_BORDER),
+            Template(_ROW.T, _ROW.T, -1, initial="input", name="vertical-lines", **WHITE_BORDER),
+            Template(_SHIFT, initial="input", step=0.25, name="run-counting", **WHITE_BORDER),
             Template(1, ring(4, -1), -5, border="fixed", name="corners"),
         )
     }

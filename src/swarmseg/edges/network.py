@@ -8,7 +8,7 @@ from swarmseg.edges.stencil import TAP_GROUP, TILE_HEIGHT, TILE_WIDTH, sweep
 from swarmseg.threads import spans, thread_map
 
 PAD_MODES = {"fixed": "constant", "zero-flux": "symmetric", "periodic": "wrap"}
-_TILES_PER_JOB = 256  # less work than this does not repay waking a thread
+_TILES_PER_JOB = 128  # less work than this does not repay waking a thread
 _NO_DRIVE = np.empty((0, 0, 0), np.float32)
 
 
@@ -31,7 +31,7 @@ def run_network(
     A cell rests while |dx/dt| <= `tolerance`, and the run ends when all do. Without feedback
     the network settles at B*u + z, which counts as one step.
     """
-    inputs = np.require(inputs, np.float32, "CW")
+    inputs = np.require(inputs, np.float32, ["C", "W"])
     count, height, width = inputs.shape
     awake = np.ones((count, -(-height // TILE_HEIGHT), -(-width // TILE_WIDTH)), bool)
 

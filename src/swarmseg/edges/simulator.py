@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +18,8 @@ Layer = Template | str | os.PathLike[str]
 Layers = Layer | Sequence[Layer]
 
 TOLERANCE = 1e-4
-# A wave crosses a cell in a few time constants, and may wind through the picture many times.
-_TIME_PER_SIDE_CELL = 40
-_SHORTEST_TIME = 2000
+_TIME_PER_CELL = 8  # a wave crosses a cell in a few time constants
+_SHORTEST_TIME = 500
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,18 @@ def simulate(
         check_integer("steps", steps, 1, MAX_STEPS)
     for layer in as_layers(template):
         run = run_layer(layer, cells, states, step, steps)
+        if not (steps or layer.steps):
+            run = _while_energy_falls(run, step)
         cells, states = run.output, None
+    return run
+
+
+def _while_energy_falls(run: Run, step: float | None) -> Run:
+    """Carry on with a wave that winds through a maze, but not with an oscillation."""
+    before = math.inf
+    while not run.settled and run.template.symmetric and (now := run.energy) < before - 1:
+        more = run_layer(run.template, run.input, run.state, step)
+        run, before = replace(more, steps=run.steps + more.steps), now
     return run
 
 
@@ -95,8 +105,8 @@ def run_layer(
     """`simulate` for one layer, on float32 arrays that need no checks."""
     step = step or layer.step
     grid = (-1, *inputs.shape[-2:])
-    longest = _SHORTEST_TIME + _TIME_PER_SIDE_CELL * sum(grid[1:]) * layer.coupled
-    limit = steps or layer.steps or int(longest / step)
+    patience = _SHORTEST_TIME + _TIME_PER_CELL * max(grid[1:]) * layer.coupled
+    limit = steps or layer.steps or 2 * math.ceil(patience / step / 2)
     start = initial if initial is not None else layer.initial
     start = inputs if isinstance(start, str) else start
     state, taken = run_network(
@@ -118,8 +128,9 @@ def run_layer(
 def respond(inputs: np.ndarray, *layers: Template, initial: np.ndarray | None = None) -> np.ndarray:
     """The output of a chain of layers."""
     for layer in layers:
-        state = run_layer(layer, inputs, initial).state
-        inputs, initial = state.clip(-1, 1, out=state), None
+        inputs, initial = run_layer(layer, inputs, initial).state, None
+        if not layer.linear:
+            inputs.clip(-1, 1, out=inputs)
     return inputs
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from swarmseg.jit import exact_kernel
 
-TILE_HEIGHT, TILE_WIDTH = 16, 128  # a tile, its rim and its sums stay in the first-level cache
+TILE_HEIGHT, TILE_WIDTH = 8, 512  # long rows stream well, and a tile still stays in cache
 TAP_GROUP = 3  # taps that share one pass over the sums
 
 

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ class Template:
         """A's centre. Above 1, every settled output is black or white."""
         return float(self.A.flat[self.A.size // 2])
 
-    @property
+    @cached_property
     def coupled(self) -> bool:
         """Whether cells feel their neighbours' outputs, so that changes can travel."""
         return bool(np.count_nonzero(self.A) > (self.self_feedback != 0))
@@ -95,6 +96,11 @@ class Template:
     def state_bound(self) -> float:
         """No state ever exceeds this in size."""
         return 1 + abs(self.z) + float(np.abs(self.A).sum() + np.abs(self.B).sum())
+
+    @cached_property
+    def linear(self) -> bool:
+        """Whether no input can saturate a cell, so that its output is its settled state."""
+        return not self.A.any() and self.state_bound <= 2
 
     @property
     def reach(self) -> float:

@@ -1,0 +1,51 @@
+"""Generated pictures whose edges are known."""
+
+import numpy as np
+from scipy import ndimage
+from skimage import draw
+from skimage.morphology import thin
+
+from swarmseg.metrics.boundaries import label_boundaries
+
+
+def shapes(seed: int, noise: float = 0.0, size: int = 192) -> tuple[np.ndarray, np.ndarray]:
+    """A grey picture from 0 to 1 of overlapping shapes, with Gaussian noise, and its edges."""
+    rng = np.random.default_rng(seed)
+    levels = _levels(rng, size, 6, 5)
+    return levels / 4 + rng.normal(0, noise, levels.shape), thin(label_boundaries(levels))
+
+
+def varied(seed: int, size: int = 192) -> tuple[np.ndarray, np.ndarray]:
+    """Shapes or a chequerboard, grey or in colour, with any of blur, shading and noise."""
+    rng = np.random.default_rng([seed, 1])
+    count = int(rng.choice([2, 3, 5, 9]))
+    if seed % 8 == 7:
+        count, levels = 2, (np.indices((size, size)) // rng.integers(8, 25)).sum(0) % 2
+    else:
+        levels = _levels(rng, size, int(rng.choice([2, 6, 14, 30])), count)
+    palette = np.stack([rng.permutation(count) for _ in range(rng.choice([1, 1, 3]))], 1)
+    picture = palette[levels] / (count - 1)
+    picture = ndimage.gaussian_filter(picture, rng.choice([0, 0, 0.8, 2]), axes=(0, 1))
+    picture += rng.choice([0, 0, 0.5]) * np.linspace(0, 1, size)[:, None]
+    picture += rng.normal(0, rng.choice([0, 0.05, 0.15, 0.3, 0.5]) / (count - 1), picture.shape)
+    if seed % 8 == 3:
+        struck = rng.random(levels.shape) < rng.choice([0.005, 0.03])
+        picture[struck] = rng.integers(0, 2, (struck.sum(), 1))
+    return picture.squeeze(), thin(label_boundaries(levels))
+
+
+def _levels(rng: np.random.Generator, size: int, shape_count: int, count: int) -> np.ndarray:
+    levels = np.zeros((size, size), int)
+    for i in range(shape_count):
+        centre = rng.uniform(0.1, 0.9, 2) * size
+        radii = rng.uniform(0.2, 0.6, 2) * size / np.sqrt(shape_count + 2)
+        turn = rng.choice([0, rng.uniform(0, np.pi)])
+        if rng.random() < 0.5:
+            inside = draw.ellipse(*centre, *radii, levels.shape, turn)
+        else:
+            sides = rng.choice([3, 4, 4])
+            angles = turn + (np.arange(sides) + 0.5) * 2 * np.pi / sides
+            corners = centre + 1.3 * radii * np.c_[np.sin(angles), np.cos(angles)]
+            inside = draw.polygon(*corners.T, levels.shape)
+        levels[inside] = 1 + i % (count - 1)
+    return levels

@@ -1,0 +1,142 @@
+"""`swarmseg edges`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from swarmseg.cli import console, options
+from swarmseg.cli.options import option
+
+if TYPE_CHECKING:
+    from swarmseg.cli.batch import Job
+    from swarmseg.edges.detect import EdgeOptions
+    from swarmseg.image import Array, Image
+
+Method = Annotated[
+    str,
+    option(
+        "--method",
+        metavar="M",
+        help="cellular, cellular-evolved, fuzzy, roberts, sobel, prewitt, kirsch, log or canny.",
+    ),
+]
+Templates = Annotated[
+    list[str] | None,
+    option(
+        "--template",
+        metavar="FILE|NAME",
+        help="Run this JSON or library template instead, such as hole-filling. Repeat to chain.",
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    option(
+        "--threshold",
+        metavar="T",
+        help="The strength, from 0 to 1, that starts an edge. Default: from the data.",
+    ),
+]
+Sigma = Annotated[
+    float | None, option("--sigma", metavar="PIXELS", help="The blur of log and canny. Default: 2.")
+]
+Rules = Annotated[
+    Path | None, option("--rules", metavar="FILE.json", help="The fuzzy method's sets and rules.")
+]
+Strength = Annotated[
+    Path | None, option("--strength", metavar="FILE", help="Write the edge strength, from 0 to 1.")
+]
+
+
+def command(
+    inputs: options.Inputs,
+    output: options.Output = None,
+    method: Method = "cellular",
+    template: Templates = None,
+    threshold: Threshold = None,
+    mask: options.Mask = None,
+    stack: options.Stack = None,
+    bands: options.Bands = None,
+    axes: options.Axes = None,
+    strength: Strength = None,
+    preview: options.Preview = None,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    sigma: Sigma = None,
+    rules: Rules = None,
+    seed: options.Seed = 0,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Mark each image's edges, one pixel thin, with a cellular neural network.
+
+    A volume goes slice by slice. With several images, the options that write a file for each take
+    a folder.
+    """
+    from swarmseg.cli.batch import Batch, Product
+    from swarmseg.cli.cluster import connected
+    from swarmseg.edges.detect import EdgeOptions
+
+    settings = EdgeOptions.checked(method, template or None, threshold, sigma, rules, seed)
+    batch = Batch(
+        inputs,
+        [
+            Product("-o", "edges", output),
+            Product("--strength", "strength", strength, "values", 1),
+            Product("--preview", "preview", preview, "preview"),
+        ],
+        stack=stack,
+        bands=bands,
+        axes=axes,
+        mask=mask,
+        overwrite=overwrite,
+        once={"--report": report},
+        reads=[rules, *map(Path, template or ())],
+    )
+    with connected(scheduler):
+        summaries = batch.run(lambda job: _work(job, settings))
+    if report and summaries:
+        given = {"template": template, "threshold": threshold, "sigma": sigma, "rules": rules}
+        batch.write_report(report, {"method": settings.method, **given, "seed": seed}, summaries)
+    batch.finish()
+
+
+def _work(job: "Job", settings: "EdgeOptions") -> dict[str, Any]:
+    """Write one image's files, and return its summary."""
+    from swarmseg.edges.detect import find_edges
+    from swarmseg.image import as_image
+    from swarmseg.io import write_labels, write_values
+
+    image, path = as_image(job.image), job.paths["edges"]
+    found = find_edges(image, settings)
+    write_labels(path, found.edges, image)
+    if "strength" in job.paths:
+        write_values(job.paths["strength"], found.strength, image)
+    edges = _read_back(path, image) if image.lazy else found.edges
+    count = int(edges.sum())
+    heading = f"{job.name}: {count:,} edge pixel{'s' * (count != 1)}"
+    if "preview" in job.paths:
+        from swarmseg.report.edges import save_preview
+
+        save_preview(job.paths["preview"], heading, image, edges)
+
+    for note in image.notes:
+        console.note(f"{job.name}: {note}")
+    console.result(
+        f"{heading} ({count / image.n_pixels:.1%}) in {path}; "
+        f"threshold {found.threshold:.3g}; read as {image.layout}"
+    )
+    return {
+        "file": job.name,
+        "layout": image.layout,
+        "edge_pixels": count,
+        "threshold": found.threshold,
+        "templates": [layer.to_dict() for layer in found.layers],
+        "notes": image.notes,
+        "outputs": job.paths,
+    }
+
+
+def _read_back(path: Path, image: "Image") -> "Array":
+    """The written edges, which are far quicker to read than to find again."""
+    from swarmseg.io import read_image
+
+    written = read_image(path, axes=image.spatial_axes if path.suffix.lower() == ".npy" else None)
+    return image.from_grid(written.grid[..., 0].reshape(image.grid_shape) != 0)

@@ -1,0 +1,107 @@
+"""`design_template`: checks the images, and picks one of the two ways to design."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from swarmseg.edges.design_alone import Design, design_alone
+from swarmseg.edges.design_examples import Example, design_from_examples
+from swarmseg.edges.slices import map_brightness
+from swarmseg.edges.survey import survey
+from swarmseg.edges.template import MAX_RADIUS, Template
+from swarmseg.errors import InputError, UsageError, check_integer
+from swarmseg.image import ChannelAxis, Image, as_image
+from swarmseg.optimize import Optimizer, get_optimizer
+
+MOST_EXAMPLE_PIXELS = 1 << 22
+
+
+def design_template(
+    image: Any,
+    target: Any = None,
+    optimizer: str | Optimizer = "aga",
+    channel_axis: ChannelAxis = "auto",
+    mask: Any = None,
+    seed: int = 0,
+    *,
+    radius: int | None = None,
+    max_evals: int | None = None,
+) -> Template:
+    """A stable template for `detect_edges(template=...)`.
+
+    With no `target` it finds this image's edges. Otherwise it turns `image` into `target`, a
+    picture of two values whose higher is true; both may be lists of pictures. `radius`, 1 by
+    default, is for designs from a target.
+    """
+    return design(image, target, optimizer, channel_axis, mask, seed, radius, max_evals).template
+
+
+def design(
+    image: Any,
+    target: Any = None,
+    optimizer: str | Optimizer = "aga",
+    channel_axis: ChannelAxis = "auto",
+    mask: Any = None,
+    seed: int = 0,
+    radius: int | None = None,
+    max_evals: int | None = None,
+) -> Design:
+    """`design_template`, with the template's cost and the evaluations that it took."""
+    if optimizer != "auto":
+        get_optimizer(optimizer)
+    if max_evals is not None:
+        check_integer("max_evals", max_evals, 1)
+    check_integer("seed", seed, 0)
+    images = [as_image(one, channel_axis, mask) for one in _listed(image)]
+    if target is None:
+        if radius is not None or len(images) > 1:
+            raise UsageError("a radius, or several images, need a target for each image")
+        return design_alone(images[0], survey(images[0]), optimizer, max_evals, seed)
+
+    radius = check_integer("radius", 1 if radius is None else radius, 1, MAX_RADIUS)
+    targets = _listed(target)
+    if len(targets) != len(images):
+        raise UsageError(f"each image needs one target; got {len(images)} and {len(targets)}")
+    if (total := sum(one.n_pixels for one in images)) > MOST_EXAMPLE_PIXELS:
+        raise InputError(
+            f"the examples have {total:,} pixels, and at most {MOST_EXAMPLE_PIXELS:,} can be "
+            "searched; crop them to a typical part"
+        )
+    examples = [_example(*pair, radius) for pair in zip(images, targets, strict=True)]
+    if not all(any((one.wanted == sign).any() for one in examples) for sign in (1, -1)):
+        raise InputError("the target has one value throughout, so there is nothing to learn")
+    return design_from_examples(examples, radius, optimizer, max_evals, seed)
+
+
+def _listed(pictures: Any) -> list[Any]:
+    several = isinstance(pictures, list | tuple) and all(
+        isinstance(one, Image) or getattr(one, "ndim", 0) > 1 for one in pictures
+    )
+    return list(pictures) if several and pictures else [pictures]
+
+
+def _example(image: Image, target: Any, radius: int) -> Example:
+    from scipy.ndimage import minimum_filter
+
+    if not isinstance(target, Image):
+        has_channels = np.shape(target)[:-1] == image.spatial_shape
+        target = as_image(target, -1 if has_channels else None)
+    if target.spatial_shape != image.spatial_shape:
+        raise InputError(
+            f"the target has shape {target.spatial_shape}, but the image's is {image.spatial_shape}"
+        )
+    # A label file marks its 0 as nodata, but here that is the wanted white.
+    target = replace(target, nodata=None)
+    cells, wanted = (
+        np.asarray(
+            image.to_grid(map_brightness(lambda cells: cells, one, survey(one), 3, "Reading"))
+        )
+        for one in (image, target)
+    )
+    # A wanted cell beside a mask may depend on what the mask hides.
+    seen = minimum_filter(np.asarray(image.to_grid(image.valid)), 2 * radius + 1, axes=(2, 3))
+    counted = seen & np.asarray(image.to_grid(target.valid))
+    signs = (np.where(wanted > 0, 1, -1) * counted).astype(np.float32)
+    planes = (-1, *cells.shape[2:])
+    return Example(cells.reshape(planes), signs.reshape(planes))

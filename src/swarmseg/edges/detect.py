@@ -1,0 +1,234 @@
+"""`detect_edges`: every method is a strength for each pixel, then one threshold for the image."""
+
+import math
+import os
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from swarmseg.edges import cellular, cues
+from swarmseg.edges.channels import colour_channels
+from swarmseg.edges.fuzzy import FuzzyRules, load_rules
+from swarmseg.edges.simulator import Layers, as_layers, simulate
+from swarmseg.edges.slices import (
+    BINS,
+    MASKED_REACH,
+    WIDEST_HALO,
+    check_whole_slices,
+    map_brightness,
+    map_slices,
+    whole_histogram,
+)
+from swarmseg.edges.survey import Survey, survey
+from swarmseg.edges.template import Template
+from swarmseg.errors import UsageError, check_choice, check_integer, check_number
+from swarmseg.image import Array, ChannelAxis, Image, as_image
+
+CLASSICS = ("roberts", "sobel", "prewitt", "kirsch", "log", "canny")
+METHODS = ("cellular", "cellular-evolved", "fuzzy", *CLASSICS)
+DEFAULT_SIGMA = 2.0
+_WIDEST_SIGMA = 20
+_THINNING_PASSES = 16
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Arrays have the image's spatial shape, are 0 where it is not valid, and are lazy if it is."""
+
+    edges: Array  # bool
+    strength: Array  # float32, from 0 to 1
+    threshold: float  # the strength that starts an edge
+    layers: tuple[Template, ...] = ()  # the template that was given or designed
+
+
+@dataclass(frozen=True)
+class EdgeOptions:
+    """Checked options, with their files read, to use on any number of images."""
+
+    method: str
+    layers: tuple[Template, ...]
+    threshold: float | None
+    sigma: float
+    rules: FuzzyRules
+    seed: int
+
+    @classmethod
+    def checked(
+        cls,
+        method: str = "cellular",
+        template: Layers | None = None,
+        threshold: float | None = None,
+        sigma: float | None = None,
+        rules: FuzzyRules | str | os.PathLike[str] | None = None,
+        seed: int = 0,
+    ) -> "EdgeOptions":
+        method = check_choice("method", method, METHODS)
+        for name, value, users in (
+            ("template", template, ["cellular"]),
+            ("threshold", threshold, [other for other in METHODS if other != "cellular-evolved"]),
+            ("sigma", sigma, ["log", "canny"]),
+            ("rules", rules, ["fuzzy"]),
+        ):
+            if value is not None and method not in users:
+                raise UsageError(f"{name} is for the method {' or '.join(users)}, not {method}")
+        if isinstance(rules, str | os.PathLike):
+            rules = load_rules(rules)
+        if not isinstance(rules, FuzzyRules | None):
+            raise UsageError("rules must be FuzzyRules, or a JSON file of them")
+        return cls(
+            method,
+            () if template is None else as_layers(template),
+            None if threshold is None else check_number("threshold", threshold, 0, 1),
+            check_number("sigma", DEFAULT_SIGMA if sigma is None else sigma, 0, _WIDEST_SIGMA),
+            rules or FuzzyRules(),
+            check_integer("seed", seed, 0),
+        )
+
+
+def detect_edges(
+    image: Any,
+    method: str = "cellular",
+    channel_axis: ChannelAxis = "auto",
+    mask: Any = None,
+    seed: int = 0,
+    *,
+    template: Layers | None = None,
+    threshold: float | None = None,
+    sigma: float | None = None,
+    rules: FuzzyRules | str | os.PathLike[str] | None = None,
+) -> Array:
+    """True on edges, one pixel thin. A volume goes slice by slice; a Dask image gives a lazy map.
+
+    `template` runs that network instead, and returns its black cells as they are: a `Template`, a
+    library name, a JSON file or a list of them. `threshold`, from 0 to 1 on the scale of
+    `edge_strength`, replaces the one from the data. `sigma` is for log and canny, and `rules` for
+    fuzzy.
+    """
+    options = EdgeOptions.checked(method, template, threshold, sigma, rules, seed)
+    return find_edges(as_image(image, channel_axis, mask), options).edges
+
+
+def edge_strength(
+    image: Any,
+    method: str = "cellular",
+    channel_axis: ChannelAxis = "auto",
+    mask: Any = None,
+    seed: int = 0,
+    *,
+    template: Layers | None = None,
+    sigma: float | None = None,
+    rules: FuzzyRules | str | os.PathLike[str] | None = None,
+) -> Array:
+    """What `detect_edges` thresholds, as float32 from 0 to 1."""
+    options = EdgeOptions.checked(method, template, None, sigma, rules, seed)
+    # Any fixed threshold saves the pass over the image that would choose one.
+    return find_edges(as_image(image, channel_axis, mask), replace(options, threshold=1)).strength
+
+
+def find_edges(image: Image, options: EdgeOptions) -> Edges:
+    """The edges, their strength and the threshold together."""
+    if options.method == "canny":
+        check_whole_slices(image, "Canny's linking")
+    elif MASKED_REACH * sum(layer.reach for layer in options.layers) > WIDEST_HALO:
+        check_whole_slices(image, "a template whose changes travel far")
+    measured = survey(image)
+    if options.layers:
+        return _by_template(image, measured, options.layers, options.threshold)
+    if measured.flat:
+        blank = np.zeros_like(image.from_grid(image.grid[..., 0]), dtype=np.float32)
+        return Edges(blank > 0, blank, 1.0)
+    if options.method == "cellular":
+        return _by_layers(image, measured, options.threshold)
+    if options.method == "cellular-evolved":
+        from swarmseg.edges.design_alone import design_alone
+
+        template = design_alone(image, measured, "aga", None, options.seed).template
+        found = _by_template(image, measured, (template,), None)
+        return replace(found, edges=_thinned(image, found.strength, found.threshold))
+    return _by_operator(image, measured, options)
+
+
+def _by_layers(image: Image, measured: Survey, threshold: float | None) -> Edges:
+    channels, constants = colour_channels(measured, image.rgb), cellular.evolved()
+
+    def weigh(pixels: np.ndarray, valid: np.ndarray | None, origin: tuple[int, ...]) -> np.ndarray:
+        ridges = cues.find_ridges(pixels, valid, origin, channels)
+        return cellular.weigh(ridges, pixels.shape[:2], constants)
+
+    signed = map_slices(weigh, image, cues.reach(channels), "Finding edges", np.float32)
+    strength = Image(signed, image.spatial_axes)
+    if threshold is None:
+        threshold = cellular.start_level(whole_histogram(strength), constants)
+    edges = map_slices(
+        lambda values, *_: cellular.link(values[..., 0], threshold, constants),
+        strength,
+        cellular.LINK_REACH,
+        "Linking edges",
+        bool,
+    )
+    if measured.valid_count < image.n_pixels:
+        edges &= image.valid  # A closed gap may lie in the mask.
+    return Edges(edges, abs(signed), threshold)
+
+
+def _by_template(
+    image: Image, measured: Survey, layers: tuple[Template, ...], threshold: float | None
+) -> Edges:
+    def blackness(cells: np.ndarray) -> np.ndarray:
+        run = simulate(layers, cells)
+        if not run.settled and run.template.steps is None:
+            warnings.warn("the network did not settle; try a smaller step", stacklevel=1)
+        return (run.output + 1) / 2
+
+    reach = sum(layer.reach for layer in layers)
+    strength = map_brightness(blackness, image, measured, reach, "Running this template")
+    threshold = 0.5 if threshold is None else threshold
+    return Edges(strength > threshold, strength, threshold, layers)
+
+
+def _by_operator(image: Image, measured: Survey, options: EdgeOptions) -> Edges:
+    from swarmseg.edges import classic
+
+    def operator(cells: np.ndarray) -> np.ndarray:
+        if options.method == "fuzzy":
+            return options.rules.strength(cells)
+        return classic.OPERATORS[options.method](cells, options.sigma).clip(0, 1)
+
+    def canny(threshold: float) -> Array:  # Its links have no limit, so it needs whole slices.
+        def detect(cells: np.ndarray) -> np.ndarray:
+            return classic.canny(cells, options.sigma, threshold)
+
+        return map_brightness(detect, image, measured, math.inf, "Canny's detector", bool)
+
+    reach = math.ceil(classic.TRUNCATE * options.sigma) + 3
+    strength = map_brightness(operator, image, measured, reach, "Finding edges")
+    threshold = options.threshold
+    if threshold is None:
+        threshold = _otsu(
+            whole_histogram(Image(strength, image.spatial_axes)), measured.valid_count
+        )
+    edges = canny(threshold) if options.method == "canny" else _thinned(image, strength, threshold)
+    return Edges(edges, strength, threshold)
+
+
+def _thinned(image: Image, strength: Array, threshold: float) -> Array:
+    from skimage.morphology import thin
+
+    return map_slices(
+        lambda values, *_: thin(values[..., 0] > threshold, _THINNING_PASSES),
+        Image(strength, image.spatial_axes),
+        2 * _THINNING_PASSES,
+        "Thinning edges",
+        bool,
+    )
+
+
+def _otsu(counts: np.ndarray, valid_count: int) -> float:
+    from skimage.filters import threshold_otsu
+
+    counts[0] += valid_count - counts.sum()
+    if np.count_nonzero(counts) < 2:
+        return 1.0
+    return float(threshold_otsu(hist=(counts, np.arange(1, BINS + 1) / BINS)))

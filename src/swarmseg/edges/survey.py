@@ -1,0 +1,120 @@
+"""One pass over the whole image for its range and noise, so that every block is scaled alike."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarmseg import blocks
+from swarmseg.blocks import Block
+from swarmseg.errors import InputError
+from swarmseg.image import Image
+
+SAMPLES = 1 << 13
+_TAIL = 0.005  # the share at each end that may be outliers
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Each band's statistics, in its own units."""
+
+    samples: np.ndarray  # (bands, n)
+    low: np.ndarray  # the extremes, short of any far outliers
+    high: np.ndarray
+    centre: np.ndarray  # the middle and the width of the bulk of the values
+    spread: np.ndarray
+    roughness: np.ndarray  # (bands, n) 2x2 differences: zero on a ramp, and as large as white noise
+    valid_count: int
+
+    @property
+    def flat(self) -> bool:
+        return not self.spread.any()
+
+    def noise(self, mixture: np.ndarray) -> np.ndarray:
+        """The standard deviation of the noise in each row's mixture of bands."""
+        return _deviation(mixture @ self.roughness)
+
+
+def survey(image: Image) -> Survey:
+    """The same answer for any chunking."""
+    squares, lowest, highest, count = _scan(image, image.n_pixels)
+    if not count:
+        raise InputError("the image has no valid pixel: all are masked, nodata or not finite")
+    if squares.shape[-1] < min(count, SAMPLES) // 8:  # The mask hid most of the lattice.
+        squares = _scan(image, count)[0]
+    if not squares.size:
+        squares = np.tile(lowest[:, None], (4, 1, 1))
+    bottom, top = np.quantile(squares[0], [_TAIL, 1 - _TAIL], axis=1)
+    sparse = bottom == top
+    bottom, top = np.where(sparse, lowest, bottom), np.where(sparse, highest, top)
+    bulk = top - bottom
+    a, b, c, d = np.clip(squares, (bottom - bulk)[:, None], (top + bulk)[:, None])
+    roughness = np.nan_to_num((a - b - c + d) / 2)
+    # Where the bulk is only noise, the rare values far beyond it are the objects.
+    margin = np.maximum(bulk / 2, 25 * _deviation(roughness))
+    low, high = np.maximum(lowest, bottom - margin), np.minimum(highest, top + margin)
+    spread = np.maximum(bulk, np.minimum((highest - lowest) / 3, margin))
+    return Survey(a, low, high, (bottom + top) / 2, spread, roughness, count)
+
+
+def lattice_stride(shape: tuple[int, ...], pixels: int, wanted: int) -> int:
+    """A step through the flattened grid that meets about `wanted` of `pixels`, in no one column."""
+    stride = max(1, pixels // wanted)
+    while math.gcd(stride, 2 * shape[-1]) > 1:
+        stride += 1
+    return stride
+
+
+def lattice(
+    block: Block, shape: tuple[int, ...], stride: int
+) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """Every `stride`-th pixel of the image that is in this block's core and valid.
+
+    Returns their places in the flattened (T, Z, Y, X) grid, and their (Z, Y, X) in the block.
+    """
+    time, *corner = block.origin
+    z, y = (axis.ravel() for axis in np.mgrid[block.core[:2]])
+    starts = ((time * shape[1] + z + corner[0]) * shape[2] + y + corner[1]) * shape[3] + corner[2]
+    columns = block.core[2]
+    first = columns.start + -(starts + columns.start) % stride
+    x = first[:, None] + np.arange(0, columns.stop - columns.start, stride)
+    inside = x < columns.stop
+    row = np.nonzero(inside)[0]
+    where = z[row], y[row], x[inside]
+    keep = slice(None) if block.valid is None else block.valid[where]
+    return (starts[row] + where[2])[keep], tuple(axis[keep] for axis in where)
+
+
+def _deviation(values: np.ndarray) -> np.ndarray:
+    # From the mean size: edges sway it little, and unlike a median it notices impulses.
+    return np.abs(values).mean(-1) * math.sqrt(math.pi / 2)
+
+
+def _scan(image: Image, pixels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """(4, bands, n) values of 2x2 squares, each band's extremes, and the count of valid pixels."""
+    shape = image.grid_shape
+    stride = lattice_stride(shape, pixels, SAMPLES)
+
+    def scan(block: Block) -> tuple[np.ndarray, ...]:
+        places, (z, y, x) = lattice(block, shape, stride)
+        _, height, width, bands = block.pixels.shape
+        below, beside = np.minimum(y + 1, height - 1), np.minimum(x + 1, width - 1)
+        corners = z, np.stack([y, y, below, below]), np.stack([x, beside, x, beside])
+        squares = block.pixels[corners].astype(float)
+        values = block.pixels[block.core]
+        if block.valid is not None:
+            squares[~block.valid[corners]] = np.nan
+            values = values[block.valid[block.core]][None, None]
+        if not values.size:
+            return places, squares, np.empty((0, bands)), np.array(0)
+        # Whole rows first: a reduction that keeps only a short last axis is slow.
+        ends = [np.transpose(end(values, (0, 1))).copy() for end in (np.min, np.max)]
+        extremes = np.array([ends[0].min(1), ends[1].max(1)], float)
+        return places, squares, extremes, np.array(values.size // bands)
+
+    found = blocks.collect(scan, image, "Measuring", (0, 1, 1), 4 * blocks.BLOCK_VALUES)
+    places, squares, extremes, counts = zip(*found, strict=True)
+    ordered = np.concatenate(squares, 1).take(np.argsort(np.concatenate(places)), 1)
+    ends = np.concatenate(extremes)
+    lowest, highest = ends.min(0, initial=np.inf), ends.max(0, initial=-np.inf)
+    return ordered.transpose(0, 2, 1).copy(), lowest, highest, int(sum(counts))
