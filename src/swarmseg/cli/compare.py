@@ -138,7 +138,8 @@ def _compare_edges(
     from swarmseg.report.edges import write_edge_comparison
 
     chosen = [check_choice("an edge method", method, (*METHODS, "all")) for method in methods]
-    truths = [one.values for one in read_truth(truth, image, "edges")] if truth else None
+    drawn = read_truth(truth, image.with_channels([0]), "edges") if truth else []
+    truths = [one.values for one in drawn]
     title = f"Edge detectors compared on {name}"
     header, rows = write_edge_comparison(
         output, image, title, truths, None if "all" in chosen else chosen, seed
