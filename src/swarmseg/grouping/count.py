@@ -15,7 +15,7 @@ _EVALS_PER_GROUP = 30
 _EVERY_COUNT_UP_TO = 30
 _AS_GOOD = 0.97
 _CLEARLY_BETTER = 1.15
-_FEWEST_TO_DOUBT = 20  # Fewer points than this look clumped even when they are random.
+_FEWEST_TO_DOUBT = 100  # Fewer points than this look clumped even when they are random.
 
 
 def choose_count(points: np.ndarray, most: int, rng: np.random.Generator) -> int:
