@@ -112,7 +112,7 @@ def test_relax(shape):
     rng = np.random.default_rng(1)
     lattice = Lattice.around(planes, neighbourhood.unit)
     rows, ring = lattice.pack(planes), lattice.steps(neighbourhood.ring)
-    centers, pulls = rng.normal(size=(4, 2)), 6 * neighbourhood.ring_weights
+    centers, pulls = rng.normal(size=(4, 2)), 6 * neighbourhood.weights(neighbourhood.ring)
     costs = 0.7 * ((rows.T[:, None] - centers) ** 2).sum(axis=-1)
     present = lattice.valid > 0
     nearest = np.where(present, costs.argmin(axis=1), -1).astype(np.int32)
@@ -152,6 +152,8 @@ def test_mend_gives_a_suspect_the_value_that_most_neighbours_share():
     lattice = Lattice(~np.isnan(values), neighbourhood.unit)
     row, suspects = lattice.pack(values, np.nan), np.flatnonzero(lattice.valid)
     sources, ring = np.empty_like(suspects), lattice.steps(neighbourhood.ring)
-    filter_kernels.mend(row, suspects, row, ring, neighbourhood.ring_weights, 2.0, sources)
+    filter_kernels.mend(
+        row, suspects, row, ring, neighbourhood.weights(neighbourhood.ring), 2.0, sources
+    )
     assert row[suspects[sources >= 0]].tolist() == [50]
     assert row[sources[sources >= 0]].tolist() == [0]

@@ -44,6 +44,18 @@ class Model:
     def m(self) -> float | None:
         return self.classes.objective.m
 
+    @property
+    def smooth(self) -> bool:
+        return self.treatment.smoothing is not None
+
+    @property
+    def bias_field(self) -> bool:
+        return self.treatment.bias_field
+
+    @property
+    def min_size(self) -> int:
+        return self.treatment.min_size
+
     def apply(
         self, image: Any, channel_axis: ChannelAxis = "auto", mask: Any = None
     ) -> Segmentation:

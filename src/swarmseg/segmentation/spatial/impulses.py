@@ -6,12 +6,7 @@ import numpy as np
 
 from swarmseg.segmentation.spatial.filter_kernels import mend
 from swarmseg.segmentation.spatial.lattice import Lattice, Neighbourhood
-from swarmseg.segmentation.spatial.noise import (
-    around,
-    axis_differences,
-    choose_probes,
-    quiet_variance,
-)
+from swarmseg.segmentation.spatial.noise import Probes, quiet_variance
 
 PASSES = 4
 _PROBES = 1 << 15
@@ -34,19 +29,22 @@ class ChannelImpulses:
     dark: float  # values between these two are never impulses
     bright: float
 
-    def remove(self, values: np.ndarray, lattice: Lattice, neighbourhood: Neighbourhood) -> None:
-        """Replace the impulses in (Z, Y, X) float64 `values`."""
-        scaled = np.clip((values - self.level) / self.tolerance, -_LARGEST, _LARGEST)
-        row, ring = lattice.pack(scaled, np.nan), lattice.steps(neighbourhood.ring)
+    def mended(
+        self, values: np.ndarray, lattice: Lattice, neighbourhood: Neighbourhood
+    ) -> np.ndarray:
+        """(Z, Y, X) `values` with each impulse replaced by a value from nearby."""
+        scaled = (values.astype(np.float64) - self.level) / self.tolerance
+        row = lattice.pack(np.clip(scaled, -_LARGEST, _LARGEST), np.nan)
         suspects = np.flatnonzero(lattice.pack((values <= self.dark) | (values >= self.bright)))
+        ring, weights = lattice.steps(neighbourhood.ring), neighbourhood.weights(neighbourhood.ring)
         # The rarer impulses are, the less company a value needs: thin lines then stay.
         odds = 1 + 0.1 / max(self.rate, 0.02)
-        current, sources = row.copy(), np.empty_like(suspects)
+        current, origins, sources = row.copy(), np.arange(len(row)), np.empty_like(suspects)
         for _ in range(PASSES):
-            mend(row, suspects, current, ring, neighbourhood.ring_weights, odds, sources)
-            current[suspects] = np.where(sources < 0, row[suspects], current[sources])
-        mended = lattice.unpack(current).astype(np.float64) * self.tolerance + self.level
-        np.copyto(values, mended, where=lattice.unpack(np.abs(current - row) > 0))
+            mend(row, suspects, current, ring, weights, odds, sources)
+            origins[suspects] = np.where(sources < 0, suspects, origins[sources])
+            current[suspects] = row[origins[suspects]]
+        return lattice.unpack(lattice.pack(values, dtype=values.dtype.type)[origins])
 
 
 Impulses = dict[int, ChannelImpulses]  # by channel, for those that have any
@@ -54,11 +52,11 @@ Impulses = dict[int, ChannelImpulses]  # by channel, for those that have any
 
 def find_impulses(pixels: np.ndarray, valid: np.ndarray, neighbourhood: Neighbourhood) -> Impulses:
     """Measure each channel of (Z, Y, X, C) pixels."""
-    probes = choose_probes(valid, min(_PROBES, _PROBE_VALUES // pixels.shape[-1]))
+    count = min(_PROBES, _PROBE_VALUES // pixels.shape[-1])
     found = {}
-    for channel in range(pixels.shape[-1] if len(neighbourhood.ring) and len(probes) else 0):
+    for channel in range(pixels.shape[-1] if len(neighbourhood.ring) and valid.any() else 0):
         plane = np.where(valid, pixels[..., channel].astype(np.float64), np.nan)
-        if impulses := _measure(plane, probes, neighbourhood):
+        if impulses := _measure(Probes(plane[None], neighbourhood, count)):
             found[channel] = impulses
     return found
 
@@ -69,23 +67,21 @@ def without_impulses(
     """(Z, Y, X, C) pixels with their impulses mended."""
     if not impulses:
         return pixels
-    lattice, mended = Lattice(valid, neighbourhood.unit), pixels.astype(np.float64)
+    lattice, mended = Lattice(valid, neighbourhood.unit), pixels.copy()
     for channel, found in impulses.items():
-        found.remove(mended[..., channel], lattice, neighbourhood)
+        mended[..., channel] = found.mended(pixels[..., channel], lattice, neighbourhood)
     return mended
 
 
-def _measure(
-    plane: np.ndarray, probes: np.ndarray, neighbourhood: Neighbourhood
-) -> ChannelImpulses | None:
-    values = plane[*probes.T]
+def _measure(probes: Probes) -> ChannelImpulses | None:
+    values = probes.values[0]
     low, level, high = np.quantile(values, [0.01, 0.5, 0.99])
     span = (high - low) or np.abs(values - level).max()
     if span == 0:
         return None
-    differences = axis_differences(plane[None], probes, neighbourhood, 1) / span
+    differences = probes.differences(1) / span
     deviation = span * np.sqrt(quiet_variance(differences, 0.25).total)
-    rises = values - around(plane[None], probes, neighbourhood.ring)[0]
+    rises = values - probes.around(probes.neighbourhood.ring)[0]
     present = (~np.isnan(rises)).sum(axis=0)
     heights = np.fmax(np.fmin.reduce(rises), -np.fmax.reduce(rises)) * (2 * present > len(rises))
     tall = max(0.25 * span, 4 * deviation)

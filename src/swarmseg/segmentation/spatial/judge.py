@@ -11,13 +11,13 @@ from swarmseg.cluster.validity import Tally
 from swarmseg.segmentation.spatial.frfcm import frfcm_halo, median_memberships, reconstructed
 from swarmseg.segmentation.spatial.noise import Noise
 from swarmseg.segmentation.spatial.sample import bounding_box
-from swarmseg.segmentation.spatial.scene import Correction, Projection
+from swarmseg.segmentation.spatial.scene import Correction, Projection, picked
 from swarmseg.segmentation.spatial.sfcm import spatial_memberships
 from swarmseg.segmentation.spatial.treatment import Treatment
 from swarmseg.threads import spans
 
 # Each filter's influence fades well within its reach, and a volume pays dearly for its halo.
-_DEEPEST_IN_VOLUME = 12
+_DEEPEST, _DEEPEST_IN_VOLUME = 24, 12
 _MEMBERSHIPS_AT_ONCE = 1 << 19
 
 
@@ -58,19 +58,21 @@ class Judge:
     @property
     def halo(self) -> list[int]:
         neighbourhood, smoothing = self.correction.neighbourhood, self.treatment.smoothing
-        halo = self.correction.halo + (smoothing.halo(neighbourhood) if smoothing else 0)
+        halo = self.correction.halo + (
+            smoothing.halo(neighbourhood, self.noise) if smoothing else 0
+        )
         if self.method == "sfcm":
             halo += neighbourhood.radii
         elif self.method == "frfcm":
             halo += frfcm_halo(neighbourhood)
-        return (np.minimum(halo, _DEEPEST_IN_VOLUME) if halo.all() else halo).tolist()
+        return np.minimum(halo, _DEEPEST_IN_VOLUME if halo.all() else _DEEPEST).tolist()
 
     def verdict(self, block: Block) -> Verdict:
         valid = np.ones(block.pixels.shape[:-1], bool) if block.valid is None else block.valid
         place = np.zeros_like(valid)
         place[block.core] = valid[block.core]
         unshaded, corrected = self.correction.values(block, valid)
-        values = _picked(unshaded, place)
+        values = picked(unshaded, place)
         if not (self.treatment.filters(self.method) and len(values)):
             rows = self.projection.features.rows(values)
             labels = nearest(rows, self.points)[0]
@@ -103,7 +105,3 @@ class Judge:
             counts = np.bincount(verdict.labels[span], minlength=k)
             parts.append(Tally.of_memberships(shares, np.ones(rows.shape[1]), counts, cost))
         return Tally.merge(parts)
-
-
-def _picked(values: np.ndarray, place: np.ndarray) -> np.ndarray:
-    return values.reshape(-1, values.shape[-1]).compress(place.ravel(), axis=0)

@@ -23,7 +23,7 @@ _WORKING_COPIES = 5
 
 
 class SpatialLabelling:
-    """The counterpart of `Labelling`. Arrays come back in the spatial shape, lazy if the image is."""
+    """The counterpart of `Labelling`, for treatments that look beyond a pixel's value."""
 
     def __init__(self, classes: Classes, scene: Scene, method: str, treatment: Treatment) -> None:
         self.classes, self.image = classes, scene.image
@@ -133,7 +133,7 @@ def _notes(judge: Judge, scene: Scene) -> tuple[str, ...]:
         variance = judge.projection.features.frame.cost(judge.noise.fine.total)
         deviation = math.sqrt(variance / judge.points.shape[1]) / judge.projection.scale
         notes.append(
-            f"Smoothed noise of standard deviation {deviation:.3g}, at strength {smoothing.strength}."
+            f"Smoothed noise of sd {deviation:.3g}, at strength {smoothing.strength}."
             if deviation
             else "Found no noise to smooth."
         )

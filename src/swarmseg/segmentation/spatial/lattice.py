@@ -19,7 +19,7 @@ class Neighbourhood:
 
     window: np.ndarray  # the nearest two dozen pixels
     ring: np.ndarray  # those of them that touch the pixel
-    ring_distances: np.ndarray
+    spacing: np.ndarray
 
     @classmethod
     def of(cls, image: Image) -> "Neighbourhood":
@@ -29,17 +29,19 @@ class Neighbourhood:
         furthest = np.sort(distances)[: _WINDOW_SIZE + 1][-1]
         near = (distances > 0) & (distances <= furthest * (1 + 1e-6))
         touching = near & (np.abs(offsets).max(axis=1) == 1)
-        return cls(offsets[near], offsets[touching], distances[touching])
+        return cls(offsets[near], offsets[touching], np.array(image.spacing))
 
     @property
     def radii(self) -> np.ndarray:
         """How far the window reaches along each axis."""
         return np.abs(self.window).max(axis=0, initial=0)
 
-    @property
-    def ring_weights(self) -> np.ndarray:
-        """Each touching neighbour's share of a vote."""
-        weights = self.ring_distances**-2.0
+    def distances(self, offsets: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(offsets * self.spacing, axis=1)
+
+    def weights(self, offsets: np.ndarray, power: int = 2) -> np.ndarray:
+        """These neighbours' shares of a vote, which fall with a `power` of their distance."""
+        weights = self.distances(offsets) ** -float(power)
         return weights / weights.sum()
 
     @property

@@ -4,18 +4,17 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainc, gammaincinv
 
 from swarmseg.cluster.samples import scattered
-from swarmseg.segmentation.spatial.lattice import Neighbourhood
+from swarmseg.segmentation.spatial.lattice import REACH, Lattice, Neighbourhood
 
-_PROBES = 1 << 14
+_PROBES = 1 << 13
 _PROBE_VALUES = 1 << 18
 _FEWEST_PROBES = 16
 _GRAINY_SHARE = 0.6  # of the values in a window that are distinct, where it is surely noisy
 _FEWEST_GRAINY = 0.05
-_LAG = 2
 _MOST_TEXTURE = 7
+_MANY_BANDS = 16
 _MOST_CORRELATED = 16  # times the variance that single pixels show
 
 
@@ -33,6 +32,7 @@ class Noise:
 
     fine: Variance
     coarse: Variance
+    mottled: bool = False  # whether it is mostly the texture of materials, seen in many bands
 
     def blend(self, coarseness: float) -> Variance:
         """From `fine` at 0 to `coarse` at 1."""
@@ -43,33 +43,49 @@ class Noise:
         )
 
 
+class Probes:
+    """Some valid pixels of planes, evenly spread, from which to look around."""
+
+    def __init__(self, planes: np.ndarray, neighbourhood: Neighbourhood, count: int) -> None:
+        self.neighbourhood = neighbourhood
+        self._lattice = Lattice.around(planes, REACH * neighbourhood.unit)
+        self._rows = self._lattice.pack(planes, np.nan, planes.dtype.type)
+        places = np.flatnonzero(self._lattice.valid > 0)
+        self._places = places[scattered(len(places), count)]
+        self.values = self._rows[:, self._places]
+
+    def around(self, offsets: np.ndarray) -> np.ndarray:
+        """(C, offsets, probes) values; NaN where there are none."""
+        return self._rows.take(self._lattice.steps(offsets)[:, None] + self._places, axis=1)
+
+    def differences(self, lag: int) -> np.ndarray:
+        """(C, axes, probes) differences along each axis, scaled to the variance of one pixel."""
+        steps = lag * np.eye(3, dtype=int)[self.neighbourhood.unit > 0]
+        return (self.around(steps) - self.values[:, None]) / np.sqrt(2)
+
+
 def measure_noise(planes: np.ndarray, neighbourhood: Neighbourhood) -> Noise:
-    probes = choose_probes(~np.isnan(planes[0]), min(_PROBES, _PROBE_VALUES // len(planes)))
     if not len(neighbourhood.ring):
         return Noise(Variance(), Variance())
+    probes = Probes(planes, neighbourhood, min(_PROBES, _PROBE_VALUES // len(planes)))
+    # The difference along every axis at once is blind to slopes and to edges along an axis.
+    cell = np.array(list(itertools.product(*(range(r + 1) for r in neighbourhood.unit))))
+    signs = (-1.0) ** cell.sum(axis=1) / np.sqrt(len(cell))
+    fine, coarse = signs @ probes.around(cell), probes.differences(REACH)
     # A flat background or clipped values would pass for silence, so the grainy part has its say.
-    window = np.sort(around(planes, probes, neighbourhood.window).sum(axis=0), axis=0)
-    distinct = 1 + (np.diff(window, axis=0) > 0).sum(axis=0)
-    grainy = distinct > _GRAINY_SHARE * (~np.isnan(window)).sum(axis=0)
-    groups = [probes, probes[grainy]] if _FEWEST_GRAINY < grainy.mean() < 0.99 else [probes]
-    return max((_noise_at(planes, g, neighbourhood) for g in groups), key=lambda n: n.fine.total)
-
-
-def choose_probes(valid: np.ndarray, count: int) -> np.ndarray:
-    """(n, 3) positions of valid pixels, evenly spread."""
-    indices = np.flatnonzero(valid)
-    return np.column_stack(np.unravel_index(indices[scattered(len(indices), count)], valid.shape))
-
-
-def around(planes: np.ndarray, probes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """(C, offsets, probes) values; NaN beyond the border."""
-    at = probes.T[:, None] + offsets.T[:, :, None]
-    inside = ((at >= 0) & (at < np.reshape(planes.shape[1:], (3, 1, 1)))).all(axis=0)
-    return np.where(inside, planes[:, *(at * inside)], np.nan)
+    window = np.sort(probes.around(neighbourhood.window).sum(axis=0).T)
+    distinct = 1 + (np.diff(window) > 0).sum(axis=1)
+    grainy = distinct > _GRAINY_SHARE * (~np.isnan(window)).sum(axis=1)
+    found = [_noise_of(fine, coarse)]
+    if _FEWEST_GRAINY < grainy.mean() < 0.99:
+        found.append(_noise_of(fine[..., grainy], coarse[..., grainy]))
+    return max(found, key=lambda noise: noise.fine.total)
 
 
 def quiet_variance(differences: np.ndarray, share: float) -> Variance:
-    """The variance of Gaussian (C, n) vectors, from the `share` of them that are shortest."""
+    """The variance of Gaussian (C, ...) vectors, from the `share` of them that are shortest."""
+    from scipy.special import gammainc, gammaincinv
+
     vectors = differences[:, ~np.isnan(differences[0])].astype(np.float64)
     if vectors.shape[1] < _FEWEST_PROBES:
         return Variance()
@@ -88,24 +104,12 @@ def quiet_variance(differences: np.ndarray, share: float) -> Variance:
     return Variance(float(total), float(total * spectrum[-1]))
 
 
-def axis_differences(
-    planes: np.ndarray, probes: np.ndarray, neighbourhood: Neighbourhood, lag: int
-) -> np.ndarray:
-    """(C, n) differences at `lag` along each axis, scaled to the variance of one pixel."""
-    steps = lag * np.eye(3, dtype=int)[neighbourhood.unit > 0]
-    differences = around(planes, probes, steps) - planes[:, None, *probes.T]
-    return differences.reshape(len(planes), -1) / np.sqrt(2)
-
-
-def _noise_at(planes: np.ndarray, probes: np.ndarray, neighbourhood: Neighbourhood) -> Noise:
-    # The difference along every axis at once is blind to slopes and to edges along an axis.
-    cell = np.array(list(itertools.product(*(range(r + 1) for r in neighbourhood.unit))))
-    signs = (-1.0) ** cell.sum(axis=1) / np.sqrt(len(cell))
-    fine = quiet_variance(signs @ around(planes, probes, cell), 0.6)
-    coarse = quiet_variance(axis_differences(planes, probes, neighbourhood, _LAG), 0.4)
+def _noise_of(cells: np.ndarray, lagged: np.ndarray) -> Noise:
+    fine, coarse = quiet_variance(cells, 0.6), quiet_variance(lagged, 0.4)
     if coarse.total <= fine.total:
         return Noise(fine, fine)
     held = min(1.0, _MOST_CORRELATED * fine.total / coarse.total)
     noise = Noise(fine, Variance(coarse.total * held, coarse.peak * held))
     # Over many bands one material varies far more than its quieter pixels show. Fitted to AVIRIS.
-    return Noise(fine, noise.blend(float(np.clip(np.sqrt(len(planes) / 4), 1, _MOST_TEXTURE))))
+    coarse = noise.blend(float(np.clip(np.sqrt(len(cells) / 4), 1, _MOST_TEXTURE)))
+    return Noise(fine, coarse, len(cells) >= _MANY_BANDS and coarse.total > 3 * fine.total)

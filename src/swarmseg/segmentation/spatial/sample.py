@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarmseg.blocks import Block, collect
+from swarmseg.cluster.samples import scattered
 from swarmseg.image import Image
 from swarmseg.segmentation.spatial.lattice import REACH, stacked
 
@@ -70,6 +71,12 @@ def _nothing(image: Image) -> Sample:
 def _stack(tiles: np.ndarray, valid: np.ndarray, corners: np.ndarray, bounds: np.ndarray) -> Sample:
     pixels = np.moveaxis(stacked(list(np.moveaxis(tiles, -1, 1)), 0), 0, -1)
     return Sample(pixels, stacked(list(valid), False), corners, valid.shape[1:], bounds)
+
+
+def some_valid(valid: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
+    """The indices of at most `count` valid pixels, evenly spread."""
+    places = np.flatnonzero(valid)
+    return np.unravel_index(places[scattered(len(places), count)], valid.shape)
 
 
 def bounding_box(valid: np.ndarray) -> tuple[slice, ...]:

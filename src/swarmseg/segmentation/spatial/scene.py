@@ -10,8 +10,7 @@ from swarmseg.image import Image
 from swarmseg.segmentation.features import Features
 from swarmseg.segmentation.spatial.impulses import PASSES, Impulses, find_impulses, without_impulses
 from swarmseg.segmentation.spatial.lattice import Neighbourhood
-from swarmseg.segmentation.spatial.noise import choose_probes
-from swarmseg.segmentation.spatial.sample import Sample, take_sample
+from swarmseg.segmentation.spatial.sample import Sample, some_valid, take_sample
 from swarmseg.segmentation.spatial.shading import Field, fit_field
 
 _LARGEST = 1e15  # in planes, so that squared distances stay within float32
@@ -90,19 +89,25 @@ class Projection:
 
     @classmethod
     def fit(cls, features: Features, values: np.ndarray, valid: np.ndarray) -> "Projection":
-        rows = features.rows(values[*choose_probes(valid, _PROBES).T])
+        rows = features.rows(values[some_valid(valid, _PROBES)])
         spreads = np.abs(rows - np.median(rows, axis=1, keepdims=True)).max(axis=0)
         usual = np.median(spreads[spreads > 0]) if spreads.any() else 1.0
         return cls(features, 2.0 ** -int(np.frexp(usual)[1]))
 
     def planes(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        rows = self.scaled(self.features.rows(picked(values, valid)))
         if valid.all():
-            rows = self.scaled(self.features.rows(values.reshape(-1, values.shape[-1])))
             return rows.astype(np.float32, copy=False).reshape(-1, *valid.shape)
-        rows = self.scaled(self.features.rows(values[valid]))
         planes = np.full((len(rows), *valid.shape), np.nan, np.float32)
-        planes[:, valid] = rows
+        for plane, row in zip(planes, rows, strict=True):
+            plane[valid] = row
         return planes
 
     def scaled(self, features: np.ndarray) -> np.ndarray:
         return np.clip(features * self.scale, -_LARGEST, _LARGEST)
+
+
+def picked(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The (n, C) values of the chosen pixels."""
+    values = values.reshape(-1, values.shape[-1])
+    return values if chosen.all() else values.compress(chosen.ravel(), axis=0)

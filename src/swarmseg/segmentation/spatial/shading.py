@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from swarmseg.segmentation.spatial.denoise import denoised
-from swarmseg.segmentation.spatial.lattice import Lattice, Neighbourhood, stacked
-from swarmseg.segmentation.spatial.noise import choose_probes, measure_noise
-from swarmseg.segmentation.spatial.sample import Sample
+from swarmseg.segmentation.spatial.denoise import denoised_planes
+from swarmseg.segmentation.spatial.lattice import Neighbourhood, stacked
+from swarmseg.segmentation.spatial.noise import measure_noise
+from swarmseg.segmentation.spatial.sample import Sample, some_valid
 
 _POINTS = 20_000
 _POINTS_PER_TERM = 8
+_MOST_PAIRS = 6000
 _DEGREES = {0: 0, 1: 8, 2: 8, 3: 4}  # by the number of axes along which the image extends
 _PIXELS_PER_DEGREE = 4
 _STIFFNESS = 0.1  # the entropy that a term must save, per squared coefficient and squared degree
@@ -62,7 +63,8 @@ def fit_field(sample: Sample, neighbourhood: Neighbourhood) -> Field:
     if not len(terms) or len(logs) < _POINTS_PER_TERM * len(terms):
         return Field(np.zeros((1, 1, 1)), sample.bounds, (0.0, 0.0))
     where = _scaled(positions, *sample.bounds)
-    basis = np.prod([legvander(where[:, a], terms.max())[:, terms[:, a]] for a in range(3)], axis=0)
+    z, y, x = (legvander(where[:, axis], terms.max()).T[terms[:, axis]] for axis in range(3))
+    basis = (z * y * x).T.copy()
     penalty = _STIFFNESS * terms.sum(axis=1) ** 2.0
     # A flat start suits fine structure; strong shading of broad patches needs the other.
     starts = np.zeros(len(terms)), _from_pairs(logs, basis, where, penalty)
@@ -94,11 +96,10 @@ def _log_brightness(sample: Sample, neighbourhood: Neighbourhood) -> tuple[np.nd
         return lit, np.empty((0, 3))
     brightness = np.clip(brightness / np.quantile(lit, 0.9), -1e3, 1e3)
     planes = np.where(sample.valid, brightness, np.nan).astype(np.float32)[None]
-    noise = measure_noise(planes, neighbourhood).fine
-    lattice = Lattice(sample.valid, neighbourhood.radii)
-    quiet = lattice.unpack(denoised(lattice.pack(planes), lattice, neighbourhood, noise, 0.0))[0]
-    points = choose_probes(sample.valid & (quiet > max(0.02, 2 * np.sqrt(noise.total))), _POINTS).T
-    return np.log(quiet[*points], dtype=np.float64), sample.positions(*points)
+    noise = measure_noise(planes, neighbourhood)
+    quiet = denoised_planes(planes, neighbourhood, noise, 0.0)[0]
+    points = some_valid(quiet > max(0.02, 2 * np.sqrt(noise.fine.total)), _POINTS)
+    return np.log(quiet[points], dtype=np.float64), sample.positions(*points)
 
 
 def _from_pairs(
@@ -115,7 +116,8 @@ def _from_pairs(
         same = cell[order[1:]] == cell[order[:-1]]
         if same.sum() < _POINTS_PER_TERM * len(weights):
             continue
-        first, second = order[1:][same], order[:-1][same]
+        pairs = np.flatnonzero(same)[:: 1 + same.sum() // _MOST_PAIRS]
+        first, second = order[pairs], order[pairs + 1]
         design, differences = basis[first] - basis[second], logs[first] - logs[second]
         for _ in range(4):
             residuals = differences - design @ weights
