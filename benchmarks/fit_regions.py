@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from scipy import ndimage, sparse
+from skimage.measure import label
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
@@ -26,8 +27,8 @@ from swarmseg.regions.space import survey
 from swarmseg.regions.tiles import Tiling
 from tests import region_scenes
 
-GENERATED_SCENES = 600
-HIDDEN = (32, 16)
+GENERATED_SCENES = 900
+HIDDEN = (48, 24)
 PENALTY = 0.05
 EPOCHS = 12
 
@@ -67,27 +68,51 @@ def photograph_examples(name):
         yield example(varied.clip(0, 255).astype(np.uint8), resized_truths)
 
 
+def generated_layout(rng, shape, channels, gap):
+    """True regions, and their clean values with channels last."""
+    volume, kind = len(shape) == 3, rng.random()
+    count = round(np.exp(rng.uniform(0, 4.5)))
+    if kind < 0.3:
+        truth = region_scenes.cells(
+            rng, shape, min(count, np.prod(shape) // (1500 if volume else 200))
+        )
+    elif kind < 0.6:
+        radius = np.exp(rng.uniform(np.log(3), np.log(min(shape) / 3)))
+        truth = region_scenes.shapes(rng, shape, count, radius)
+    else:
+        if kind < (0.75 if volume else 0.95):
+            radius = np.exp(rng.uniform(np.log(2.5), np.log(6 if volume else 12)))
+            truth = region_scenes.grains(rng, shape, rng.uniform(0.03, 0.6), radius)
+            material = np.minimum(truth, 1)
+        else:
+            layers = rng.integers(2, 4)
+            material = region_scenes.phases(rng, shape, layers, layers * rng.uniform(1, 3))
+            truth = label(material + 1, connectivity=1)
+        step = rng.normal(size=max(1, channels))
+        step *= 1.2 * gap / np.linalg.norm(step)
+        levels = material * rng.normal(1, rng.uniform(0, 0.15), truth.max() + 1)[truth]
+        return truth, 0.5 + (levels[..., None] - material.max() / 2) * step
+    return truth, region_scenes.painted(rng, truth, channels, 0, gap=gap).reshape(*shape, -1)
+
+
 def generated_example(seed):
     rng = np.random.default_rng(seed)
     volume = seed % 4 == 0
     shape = tuple(rng.integers(20, 50, 3) if volume else rng.integers(40, 150, 2) * (1 + seed % 3))
-    if rng.random() < 0.45:
-        most = np.prod(shape) / (1500 if volume else 200)
-        truth = region_scenes.cells(rng, shape, round(min(most, np.exp(rng.uniform(0, 5)))))
-    else:
-        radius = np.exp(rng.uniform(np.log(3), np.log(min(shape) / 3)))
-        truth = region_scenes.shapes(rng, shape, round(np.exp(rng.uniform(0, 4))), radius)
-    channels = rng.choice([0, 0, 0, 3, 3, 3, 2, 4, 12])
     gap = rng.uniform(0.1, 0.4)
+    truth, pixels = generated_layout(rng, shape, rng.choice([0, 0, 0, 0, 3, 3, 3, 2, 4, 12]), gap)
+    blur = rng.choice([0, 0, 0.7, 1] if volume else [0, 0, 0.7, 1, 1.5, 2])
+    pixels = ndimage.gaussian_filter(pixels, blur, axes=range(len(shape))).clip(0)
     noise = gap * rng.choice([0, 0.02, 0.05, 0.1, 0.15, 0.25, 0.4])
-    blur = rng.choice([0, 0, 0.7, 1, 1.5, 2])
-    blur = min(blur, 1) if volume else blur
-    pixels = region_scenes.painted(rng, truth, channels, 0, blur, gap).reshape(*shape, -1)
+    if rng.random() < 0.3:  # mottling, faint beside the borders and stronger on the shapes
+        mottle = ndimage.gaussian_filter(rng.normal(size=shape), rng.uniform(1, 4))
+        mottle *= gap * rng.uniform(0, 0.12) / mottle.std() * np.where(truth, 1, rng.random())
+        pixels = (pixels + mottle[..., None]).clip(0)
     grain = rng.normal(size=pixels.shape)
     grain = ndimage.gaussian_filter(grain, rng.choice([0, 0, 0, 0.8]), axes=range(len(shape)))
     pixels += noise * grain / grain.std() * (np.sqrt(2 * pixels) if rng.random() < 0.3 else 1)
-    if rng.random() < 0.3:  # uneven light
-        slopes = zip(rng.normal(0, 0.15, len(shape)), np.indices(shape), shape, strict=True)
+    if rng.random() < 0.35:  # uneven light
+        slopes = zip(rng.normal(0, 0.2, len(shape)), np.indices(shape), shape, strict=True)
         pixels *= np.exp(sum(slope * (at / side - 0.5) for slope, at, side in slopes))[..., None]
     if rng.random() < 0.1:  # salt and pepper
         hit = rng.random(shape) < rng.uniform(0, 0.05)
@@ -101,9 +126,10 @@ def borders_met(one, layers, rng):
     while len(graph.ends):
         features = border_features(graph, scene)
         weight = np.exp(0.6 * np.minimum(features[:, 0], 9.5)) / 100
-        if one.generated:  # There, a small shape matters as much as a large one.
-            weight = 0.5 * np.sqrt(weight)
-        chance = np.minimum(1, weight * min(2, 150 / weight.sum()))
+        most = 150
+        if one.generated:  # There, a small shape matters nearly as much as a large one.
+            weight, most = 0.45 * np.sqrt(weight), 40
+        chance = np.minimum(1, weight * min(2, most / weight.sum()))
         chosen = rng.random(len(chance)) < chance
         first, second = graph.ends[chosen].T
         shares = [table.toarray() for table in overlaps]

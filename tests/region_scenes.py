@@ -21,11 +21,34 @@ def shapes(rng, shape, count, radius):
         centre = rng.uniform(0, shape)
         sides = zip(np.indices(shape, sparse=True), centre, radii, strict=True)
         power = rng.choice([2, 2, 30])
-        reach = sum(np.abs((at - middle) / (half + 0.0)) ** power for at, middle, half in sides)
+        reach = sum(np.abs((at - middle) / half) ** power for at, middle, half in sides)
         inside = reach <= 1
         if inside.sum() >= 30 and not truth[ndimage.binary_dilation(inside, iterations=3)].any():
             truth[inside] = truth.max() + 1
     return truth
+
+
+def grains(rng, shape, share, radius):
+    """Many turned ellipses or ellipsoids of about one size that do not touch, over `share`."""
+    truth, places = np.zeros(shape, int), np.indices(shape)
+    radii = radius * np.append(rng.uniform(1, 3.5), np.ones(len(shape) - 1))
+    for _ in range(min(400, int(share * truth.size / radii.prod()) + 1)):
+        centre, own = rng.uniform(0, shape), radii * rng.uniform(0.8, 1.2)
+        box = tuple(slice(max(0, int(at - own[0] - 3)), int(at + own[0] + 4)) for at in centre)
+        turn = np.linalg.qr(rng.normal(size=(len(shape),) * 2))[0]
+        offsets = (np.moveaxis(places[:, *box], 0, -1) - centre) @ turn
+        inside, near = (((offsets / half) ** 2).sum(-1) <= 1 for half in (own, own + 2))
+        if inside.sum() >= 25 and not truth[box][near].any():
+            truth[box][inside] = truth.max() + 1
+    return truth
+
+
+def phases(rng, shape, count, width):
+    """Winding layers of `count` materials, as in rock, bone or brain. Values are the material."""
+    field = ndimage.gaussian_filter(rng.normal(size=shape), width)
+    return np.digitize(
+        field, np.quantile(field, (np.arange(1, count) + rng.uniform(-0.4, 0.4)) / count)
+    )
 
 
 def painted(rng, truth, channels, noise, blur=0.0, gap=0.2):

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from region_scenes import cells, is_connected, painted, shapes
+from region_scenes import cells, grains, is_connected, painted, shapes
 from scipy import ndimage
 from skimage import data as samples
 from skimage.color import rgb2lab
+from skimage.measure import label
 
 import swarmseg as ss
 from swarmseg.metrics.regions import covering, region_scores
@@ -81,6 +82,20 @@ def test_a_wild_pixel_changes_nothing_else():
     image = painted(rng, truth, 0, 0.02)
     image[40, 40] = 1e30
     assert covering(ss.find_regions(image), truth) > 0.98
+
+
+def test_crowded_grains_under_uneven_light_are_not_taken_for_texture():
+    rng = np.random.default_rng(30_000)
+    truth = grains(rng, (200, 200), 0.5, 4)
+    image = ndimage.gaussian_filter(0.4 * (truth > 0), 0.8) + np.linspace(0.1, 0.4, 200)
+    labels = ss.find_regions(image + rng.normal(0, 0.03, truth.shape))
+    assert covering(labels, truth, truth > 0) > 0.9
+
+
+def test_terrain_keeps_its_fields(data):
+    scene = np.load(data / "aerial" / "indian_pines.npz")
+    fields = label(scene["labels"])
+    assert covering(ss.find_regions(scene["cube"], channel_axis=-1), fields, fields > 0) > 0.5
 
 
 def test_a_rare_shape_on_a_blank_page_is_found():

@@ -53,6 +53,7 @@ def test_merging_matches_costing_every_border_afresh(monkeypatch):
     plan = make_plan(image, survey(image), Options())
     ((labels, graph, _, _),) = plan.tiling.map(lambda block: describe(block, plan), image, "")
     monkeypatch.setattr(merging, "_REFRESH_GROWTH", 1.0)
+    monkeypatch.setattr(merging, "_ISLAND_WEIGHT", 0.0)
     fast = merging.merge(graph, plan.scene, count=12)
     slow = np.arange(len(graph))
     while len(graph) > 12:

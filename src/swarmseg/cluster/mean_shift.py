@@ -123,7 +123,7 @@ def _nearest(points: np.ndarray, samples: Samples) -> np.ndarray:
     return samples.points[cdist(points, samples.points).argmin(1)]
 
 
-def without_repeats(points: np.ndarray, weights: np.ndarray) -> tuple[Samples, np.ndarray]:
+def without_repeats(points: np.ndarray, weights: np.ndarray | None) -> tuple[Samples, np.ndarray]:
     """The distinct rows of float64 `points` with their total weights, and which each row is."""
     slots = np.full(2 << len(points).bit_length(), -1, np.int32)
     numbers, firsts = np.empty((2, len(points)), np.int32)

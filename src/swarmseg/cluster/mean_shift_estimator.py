@@ -5,16 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics import pairwise_distances_argmin
-from sklearn.utils.validation import (
-    _check_sample_weight,
-    check_array,
-    check_is_fitted,
-    validate_data,
-)
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from swarmseg.cluster.estimator_input import checked_weights
 from swarmseg.cluster.mean_shift import bin_seeds, estimate_bandwidth, find_modes, without_repeats
 from swarmseg.cluster.samples import Samples
-from swarmseg.errors import InputError, UsageError, check_number
+from swarmseg.errors import UsageError, check_number
 
 
 class MeanShift(ClusterMixin, BaseEstimator):
@@ -74,11 +70,9 @@ class MeanShift(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "MeanShift":
         """Find the modes of the rows of `X`. A weight acts as repeats."""
         X = validate_data(self, X, dtype=np.float64)
-        weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
+        weights = checked_weights(sample_weight, len(X))
         distinct, numbers = without_repeats(X, weights)
         samples = distinct if distinct.weights.all() else distinct.take(distinct.weights > 0)
-        if not len(samples):
-            raise InputError("every sample weight is zero")
         if self.bandwidth is None:
             radius = estimate_bandwidth(samples, self.quantile)
             self.bandwidth_ = radius / 2 if self.kernel == "gaussian" else radius

@@ -55,11 +55,10 @@ def label_regions(image: Image, options: Options) -> tuple[Array, int]:
     """The labels that `find_regions` returns, and the number of regions."""
     plan = make_plan(image, survey(image), options)
     patches = plan.tiling.map(partial(make_patch, plan=plan), image, "Finding regions")
-    graph, packed, nodes = stitch(patches, plan)
-    regions = plan.merge_finally(graph) + 1
-    count = int(regions.max())
+    packed, regions = stitch(patches, plan)
+    count = 1 + max(int(each.max(initial=0)) for each in regions)
     dtype = np.min_scalar_type(count)
-    numbers = [np.append(regions[each], 0).astype(dtype) for each in nodes]
+    numbers = [np.append(each + 1, 0).astype(dtype) for each in regions]
     return image.from_grid(_assemble(image, plan.tiling, packed, numbers)), count
 
 

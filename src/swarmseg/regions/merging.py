@@ -22,6 +22,7 @@ FEATURES = 35 + HISTOGRAMS + CONTRASTS - 1
 _SALIENCE = 15  # the column of contrasts that is also summed round each region
 _REFRESH_GROWTH = 1.2  # all of a region's borders are costed again when it has grown this much
 _SIZE_WEIGHT = 0.2
+_ISLAND_WEIGHT = 1.0
 _TYPICAL_AREA = 1000.0
 
 
@@ -65,7 +66,7 @@ def merge(
         scene.packed(),
         *scene.layers,
         np.zeros(len(graph), bool) if frozen is None else frozen,
-        np.array([limit, under, _SIZE_WEIGHT, _REFRESH_GROWTH], float),
+        np.array([limit, under, _SIZE_WEIGHT, _REFRESH_GROWTH, _ISLAND_WEIGHT], float),
         merges[: max(0, len(graph) - count)],
     )
     return joined(len(graph), merges[:done])
@@ -191,6 +192,19 @@ def _layer(weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, floor: 
 
 
 @helper
+def _island(features: np.ndarray) -> float:
+    """From 0 to 2: how clearly the smaller region stands out from a plain one that surrounds it.
+
+    People leave such things unmarked in photographs, but they are the cells and grains of a sample.
+    """
+    enclosed = min(max((features[1] ** 2 - 0.6) / 0.3, 0.0), 1.0)
+    dwarfed = min(max(features[8] - features[0] - 1, 0.0), 1.0)
+    variance = features[12] ** 4 + features[13] ** 4 + 4
+    deviations = math.sqrt((features[16] ** 4 + features[17] ** 4) / variance)
+    return enclosed * dwarfed * min(max(deviations - 2.5, 0.0), 2.0)
+
+
+@helper
 def _attach(half: int, region: int, first: np.ndarray, following: np.ndarray) -> None:
     following[half], first[region] = first[region], half
 
@@ -278,6 +292,7 @@ def _merge(
             _layer(middle, hidden, deeper, 0.0)
             _layer(upper, deeper, odds, -np.inf)
             costs[border] = odds[0] + size_weight * (features[0] - math.log(_TYPICAL_AREA))
+            costs[border] += rules[4] * _island(features)
             costed_sizes[border] = moments[one, 0] + moments[other, 0]
             heapq.heappush(queue, (costs[border], border))
         pending = 0

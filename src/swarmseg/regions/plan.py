@@ -22,8 +22,8 @@ _COLOR_RADIUS = 7.0  # in working units
 _NOISE_RADII = 2.5
 _MIN_SIZE = 20
 _PLAIN_CLUTTER = 0.45  # On a plain ground, a speck is a thing, however large the picture.
-_DEFAULT_LIMIT = 0.25  # the cost at which merging stops when `scale` is 1
-_EARLY_MARGIN = 1.0  # how far under that a merge must be, to be made before all tiles are seen
+_PICTURE_LIMIT, _TERRAIN_LIMIT = 0.25, -1.75  # costs at which merging stops when `scale` is 1
+_EARLY_LIMIT = -0.75  # a merge this cheap is safe to make before all tiles are seen
 _EARLY_TILES = 8  # an image of no more tiles is merged in one go
 
 
@@ -72,10 +72,15 @@ class Plan:
     min_size: int
     plane_axes: tuple[int, ...]  # the two of Z, Y and X in which texture is measured
     reaches: np.ndarray
+    limit: float  # the cost at which merging stops
 
     @property
-    def limit(self) -> float:
-        return _DEFAULT_LIMIT + math.log(self.options.scale or 1)
+    def ends_early(self) -> bool:
+        """Whether regions away from the open seams are final, before the last tile is seen."""
+        if self.scene is None:
+            return True
+        merges_early = self.tiling.count > _EARLY_TILES
+        return merges_early and self.limit <= _EARLY_LIMIT and not self.options.n_regions
 
     def merge_early(
         self, graph: Graph, frozen: np.ndarray, share: float | None = None
@@ -85,17 +90,17 @@ class Plan:
             return None
         wanted = 4 * (self.options.n_regions or 0) * (share or 1 / self.tiling.count)
         count = min(len(graph), int(frozen.sum()) + math.ceil(wanted))
-        limit = min(self.limit, _DEFAULT_LIMIT - _EARLY_MARGIN)
-        return merge(graph, self.scene, limit, count, frozen=frozen)
+        limit = _EARLY_LIMIT if self.options.n_regions else min(self.limit, _EARLY_LIMIT)
+        return merge(graph, self.scene, limit, count if wanted else 1, frozen=frozen)
 
-    def merge_finally(self, graph: Graph) -> np.ndarray:
+    def merge_finally(self, graph: Graph, frozen: np.ndarray) -> np.ndarray:
         """The region of each node of the whole image's graph."""
         if self.scene is None:
             return absorb(graph.moments, graph.ends, self.min_size)
         if count := self.options.n_regions:  # The floor comes first, so that the count is exact.
             owner = merge(graph, self.scene, under=self.min_size)
             return merge(graph.contracted(owner), self.scene, count=min(count, len(graph)))[owner]
-        owner = merge(graph, self.scene, self.limit)
+        owner = merge(graph, self.scene, self.limit, frozen=frozen)
         return merge(graph.contracted(owner), self.scene, under=self.min_size)[owner]
 
 
@@ -140,4 +145,11 @@ def make_plan(image: Image, space: Space, options: Options) -> Plan:
         min_size=min_size,
         plane_axes=(1, 2) if volume else tuple(np.argsort(shape, kind="stable")[1:].tolist()),
         reaches=reaches,
+        limit=_usual_limit(image, space) + math.log(options.scale or 1),
     )
+
+
+def _usual_limit(image: Image, space: Space) -> float:
+    """Seen as a photograph, a patchwork of fields is one texture; a map wants each field."""
+    from_above = image.geometry.georeferenced or image.n_channels > 4
+    return _TERRAIN_LIMIT if from_above and space.clutter[0] > _PLAIN_CLUTTER else _PICTURE_LIMIT
