@@ -7,59 +7,58 @@ import numpy as np
 
 from swarmseg.cluster.fit import Fit, Levels
 from swarmseg.cluster.objective import Objective
+from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.search import spread_centers
 from swarmseg.cluster.validity import squared_gaps
 
-# 1 / (m - 1) is whole for each, so memberships need only multiplication.
-_LADDER = (2.0, 1.5, 1 + 1 / 3, 1.25, 1 + 1 / 6, 1.1, 1.05)
-_SAFE_CHANNELS = 3  # Even round noise keeps its centres apart at m = 2 with so few.
+USUAL_M = 2.0
+_LOWER_M = (1.5, 1.2, 1.1, 1.05)  # 1 / (m - 1) is whole, so memberships need only multiplication.
+_SAFE_CHANNELS = 3  # With so few, even round noise keeps its centres apart at the usual m.
+_MANY_CHANNELS = 16
 _PILOT_VALUES = 1 << 18
-_APART = 0.5  # of the gap that one hard step would leave
+_WELL_APART = 0.97
 
 
 def fit_with_distinct_centers(
     levels: Levels, k: int, m: float | None, fit: Callable[[Objective], Fit]
 ) -> tuple[Fit, Objective]:
-    """`fit` at the user's `m`, with a warning if it collapses; or at the highest that does not."""
+    """`fit` at the user's `m`, with a warning if it collapses; or at one low enough not to."""
+    channels = levels.samples.n_channels
+    objective = Objective(USUAL_M if m is None else m)
+    if k == 1 or (channels <= _SAFE_CHANNELS and (m is None or m <= USUAL_M)):
+        return fit(objective), objective
+    # Real samples: means of cells would lack the noise that causes the collapse.
+    pilot = levels.samples.thinned(max(2048, 8 * k, min(8192, _PILOT_VALUES // channels)))
+    collapsed = 0.75 if channels > _MANY_CHANNELS else 0.4
     if m is not None:
-        objective = Objective(m)
         found = fit(objective)
-        if (m > 2 or levels.samples.n_channels > _SAFE_CHANNELS) and _collapsed(
-            levels, found.centers
-        ):
+        if _apartness(pilot, found.centers) < collapsed:
             warnings.warn(
-                f"Some fuzzy centres collapsed onto each other at m = {m:g}. "
+                f"Some fuzzy centres collapsed towards each other at m = {m:g}. "
                 "Lower m, or leave it unset to have it chosen.",
                 stacklevel=2,
             )
         return found, objective
-    if levels.samples.n_channels <= _SAFE_CHANNELS or k == 1:
-        return fit(Objective(_LADDER[0])), Objective(_LADDER[0])
-    pilot = _pilot(levels)
-    start = spread_centers(pilot.samples, k, 1, np.random.default_rng(0))[0]
-    start = Objective().converge(pilot.samples, start, 20).centers
-    for objective in map(Objective, _LADDER):
-        last = objective.m == _LADDER[-1]
-        if last or not _collapsed(
-            pilot, objective.converge(pilot.samples, start, 40, 1e-7).centers
-        ):
-            found = fit(objective)
-            if last or not _collapsed(levels, found.centers):
-                break
-    return found, objective
+    start = spread_centers(pilot, k, 1, np.random.default_rng(0))[0]
+    start = Objective().converge(pilot, start, 20).centers
+
+    def trial(objective: Objective) -> float:
+        return _apartness(pilot, objective.converge(pilot, start, 30, 1e-7).centers)
+
+    # A quick trial saves a search that is bound to collapse; only many channels make that likely.
+    if channels <= _MANY_CHANNELS or trial(objective) >= collapsed:
+        found = fit(objective)
+        if _apartness(pilot, found.centers) >= collapsed:
+            return found, objective
+    lower = [Objective(m) for m in _LOWER_M]
+    objective = next((each for each in lower[:-1] if trial(each) >= _WELL_APART), lower[-1])
+    return fit(objective), objective
 
 
-def _pilot(levels: Levels) -> Levels:
-    # Real samples: means of cells would lack the noise that causes the collapse.
-    return Levels(
-        levels.samples.thinned(max(2048, min(8192, _PILOT_VALUES // levels.samples.n_channels)))
-    )
-
-
-def _collapsed(levels: Levels, centers: np.ndarray) -> bool:
-    """Whether two centres are much closer than the means of the samples nearest to each."""
-    sums = Objective().sums(_pilot(levels).samples, centers)[1]
-    occupied = sums[:, -1:] > 0
-    means = np.divide(sums[:, :-1], sums[:, -1:], out=centers.copy(), where=occupied)
-    gaps = squared_gaps(centers)
-    return bool((gaps < _APART**2 * squared_gaps(means)).any() or gaps.min() == 0)
+def _apartness(samples: Samples, centers: np.ndarray) -> float:
+    """The least ratio of the gap between two centres to that between their classes' means."""
+    sums = Objective().sums(samples, centers)[1]
+    means = np.divide(sums[:, :-1], sums[:, -1:], out=centers.copy(), where=sums[:, -1:] > 0)
+    pairs = np.triu_indices(len(centers), 1)
+    ratios = squared_gaps(centers)[pairs] / np.maximum(squared_gaps(means)[pairs], 1e-300)
+    return float(np.sqrt(ratios.min(initial=1.0)))

@@ -3,97 +3,72 @@
 Likelihood would split any class that is not quite Gaussian, so this asks only about separation.
 """
 
-import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from swarmseg.cluster import valley_kernels
 from swarmseg.cluster.fit import Levels
 from swarmseg.cluster.objective import Objective, nearest
-from swarmseg.cluster.samples import Samples
+from swarmseg.cluster.samples import Samples, scattered
 from swarmseg.cluster.search import spread_centers
 from swarmseg.cluster.thresholds import best_levels
-from swarmseg.jit import kernel
 
-SEPARATED = 0.2  # a valley's least depth, as a share of the lower peak
-_BINS_PER_GAP = 24
-_BANDWIDTH = 0.08  # of the gap between the two means
-_CHANCE = 3.0  # standard errors of counting that are taken off a valley's depth
+SEPARATED = 0.12  # a valley's least depth, as a share of the lower peak
+_PIECE_SAMPLES = 2048
+_CLIPPED_CHANNELS = 8
 
 
 @dataclass(frozen=True)
 class Groups:
     centers: np.ndarray  # their means
     weights: np.ndarray
-    depths: dict[int, float]  # for each count of groups, the shallowest valley between two
+    depth: float  # of the shallowest valley between two of them; 1 for a single group
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+def most_parted(hierarchy: list[Groups], depth: float = SEPARATED) -> Groups:
+    """The finest level whose groups all have at least this `depth` of valley between them."""
+    return next(groups for groups in hierarchy if groups.depth >= depth)
 
 
 class Valleys:
-    """Measures valleys in samples, each of which stands for `unit` of weight."""
+    """Measures valleys in samples, where `unit` is the weight of one thing that was counted."""
 
     def __init__(self, levels: Levels, unit: float) -> None:
-        self.levels, self.unit = levels, unit
-        many_channels = levels.samples.n_channels > 4  # where cell means would hide the noise
-        self.samples = levels.samples.thinned(8192) if many_channels else levels.fine
-        self.quantum = _quantum(levels.samples)
+        self._original, samples = levels.samples, _unclipped(levels.samples)
+        self.levels, self.unit = levels if samples is levels.samples else Levels(samples), unit
 
-    def depth(self, first: Samples, second: Samples) -> float:
-        """From 0 for one lump to 1 for an empty gap, along the line through their means."""
-        axis = second.mean - first.mean
-        gap = float(np.sqrt((axis**2).sum()))
-        if gap == 0:
-            return 0.0
-        counts = np.zeros(3 * _BINS_PER_GAP + 1)
-        for group in (first, second):
-            _project(
-                group.rows, group.weights, first.mean - axis, axis / gap**2 * _BINS_PER_GAP, counts
-            )
-        width = max(_BANDWIDTH, 0.6 * self.quantum / gap) * _BINS_PER_GAP
-        return _deepest(counts / self.unit, width, _CHANCE)
+    def depths(self, centers: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """For (n, 2) pairs of classes: from 0 for one lump to 1 for an empty gap between them."""
+        pieces, sums = self._cut(centers)
+        groups = np.arange(len(centers))
+        return np.array([valley_kernels.depth(*pieces, groups, sums, a, b) for a, b in pairs])
 
-    def split(self, centers: np.ndarray) -> dict[int, Samples]:
-        """The samples nearest to each centre that has any."""
-        labels = nearest(self.samples.rows, centers)[0]
-        members = {j: np.flatnonzero(labels == j) for j in range(len(centers))}
-        return {j: self.samples.take(chosen) for j, chosen in members.items() if len(chosen)}
+    def hierarchy(self, most: int) -> list[Groups]:
+        """From `most` groups down to one, by cutting many pieces and joining the least parted."""
+        pieces, sums = self._cut(self._piece_centers(2 * most + 4))
+        groups, depths = np.arange(len(sums)), np.full((len(sums), len(sums)), np.nan)
+        levels = []
 
-    def groups(self, most: int) -> Groups:
-        """Cut the samples into many pieces, and join pieces until valleys part all that are left.
+        def level(depth: float) -> Groups:
+            present = sums[sums[:, -1] > 0]
+            return Groups(present[:, :-1] / present[:, -1:], present[:, -1], depth)
 
-        If that leaves more than `most`, joining goes on across the shallowest.
-        """
-        pieces = self.split(self._pieces(2 * most + 4))
-        names = itertools.count(max(pieces) + 1)
-        depths: dict[tuple[int, int], float] = {}
-        shallowest: dict[int, float] = {}
-        found = None
-        while len(pieces) > 1:
-            keys = list(pieces)
-            means = np.array([pieces[key].mean for key in keys])
-            rows, columns = np.triu_indices(len(keys), 1)
-            order = ((means[rows] - means[columns]) ** 2).sum(axis=1).argsort(kind="stable")
-            tried = {}
-            for index in order:
-                pair = keys[rows[index]], keys[columns[index]]
-                if pair not in depths:
-                    depths[pair] = self.depth(pieces[pair[0]], pieces[pair[1]])
-                tried[pair] = depths[pair]
-                if depths[pair] < SEPARATED / 2:
-                    break
-            pair = min(tried, key=tried.__getitem__)
-            if len(pieces) <= most:
-                shallowest[len(pieces)] = depths[pair]
-                if found is None and depths[pair] >= SEPARATED:
-                    found = list(pieces.values())
-            first, second = pieces.pop(pair[0]), pieces.pop(pair[1])
-            pieces[next(names)] = Samples(
-                np.hstack([first.rows, second.rows]), np.hstack([first.weights, second.weights])
-            )
-        found = found or list(pieces.values())
-        centers, weights = zip(*((group.mean, group.total) for group in found), strict=True)
-        return Groups(np.array(centers), np.array(weights), dict(sorted(shallowest.items())))
+        for count in range(np.count_nonzero(sums[:, -1]), 1, -1):
+            # Any pair with next to no valley will do, which saves measuring them all.
+            a, b = valley_kernels.least_parted(*pieces, groups, sums, depths, SEPARATED / 2)
+            if count <= most:
+                levels.append(level(float(depths[a, b])))
+            groups[groups == b] = a
+            sums[a], sums[b] = sums[a] + sums[b], 0
+            depths[a] = depths[:, a] = np.nan
+        return [*levels, level(1.0)]
 
-    def _pieces(self, count: int) -> np.ndarray:
+    def _piece_centers(self, count: int) -> np.ndarray:
         coarse = self.levels.coarse(count // 2)
         # Flattened weights give a small class its piece even beside a very large one.
         coarse = Samples.of(coarse.rows, np.sqrt(coarse.weights))
@@ -102,48 +77,59 @@ class Valleys:
         starts = spread_centers(coarse, min(count, len(coarse)), 4, np.random.default_rng(0))
         return starts[Objective().descend(coarse, starts, 10, 1e-3)[0].argmin()]
 
+    def _cut(self, centers: np.ndarray) -> tuple[tuple, np.ndarray]:
+        """The kernels' view of the samples nearest to each centre, and each piece's sums.
 
-def _quantum(samples: Samples) -> float:
-    """The usual step between neighbouring values: the gaps of a comb are no valleys."""
-    pilot = samples.thinned(1 << 16 if samples.n_channels == 1 else 2048).rows[:8]
-    steps = [np.diff(np.unique(row)) for row in pilot]
-    return max((float(np.median(step)) for step in steps if len(step) > 3), default=0.0)
+        Means of cells would lie on a lattice with gaps of its own, so several channels use the
+        real samples, thinned piece by piece so that a rare class keeps all that it has.
+        """
+        one_channel = self.levels.samples.n_channels == 1
+        samples = self.levels.fine if one_channel else self.levels.samples
+        labels = nearest(samples.rows, centers)[0].astype(np.uint16)
+        sizes = np.bincount(labels, minlength=len(centers))
+        members = np.split(labels.argsort(kind="stable"), np.cumsum(sizes)[:-1])
+        if not one_channel:
+            members = [piece[scattered(len(piece), _PIECE_SAMPLES)] for piece in members]
+        kept = np.array([len(piece) for piece in members])
+        thinning = sizes / np.maximum(kept, 1)
+        chosen = samples.take(np.concatenate(members))
+        rows, weights = chosen.rows.astype(np.float64), chosen.weights * np.repeat(thinning, kept)
+        starts = np.concatenate([[0], np.cumsum(kept)])
+        sums = np.zeros((len(centers), len(rows) + 1))
+        sums[kept > 0] = np.add.reduceat([*rows * weights, weights], starts[:-1][kept > 0], 1).T
+        return (rows, weights, starts, thinning * self.unit, self._quantum), sums
+
+    @cached_property
+    def _quantum(self) -> float:
+        """The usual step between neighbouring values: the gaps of a comb are no valleys."""
+        samples = self._original
+        pilot = samples.thinned(1 << 16 if samples.n_channels == 1 else 2048).rows[:8]
+        steps = [np.diff(np.unique(row)) for row in pilot]
+        return max((float(np.median(step)) for step in steps if len(step) > 3), default=0.0)
 
 
-@kernel
-def _project(
-    rows: np.ndarray, weights: np.ndarray, origin: np.ndarray, axis: np.ndarray, counts: np.ndarray
-) -> None:
-    for i in range(len(weights)):
-        place = 0.5
-        for channel in range(len(rows)):
-            place += (rows[channel, i] - origin[channel]) * axis[channel]
-        if 0 <= place < len(counts):
-            counts[int(place)] += weights[i]
+def _unclipped(samples: Samples) -> Samples:
+    """Noise clipped at the end of a channel's range piles up like a class: give it its tail back."""
+    pilot, clipped = samples if samples.n_channels == 1 else samples.thinned(4096), samples
+    for channel, row in enumerate(pilot.rows[:_CLIPPED_CHANNELS]):
+        low, high = row.min(), row.max()
+        for end, outwards in ((low, -1), (high, 1)):
+            inside = np.abs(row - end)
+            pile = pilot.weights[inside == 0].sum()
+            if pile < 0.003 * pilot.total or low == high:
+                continue
+            reach = max((high - low) / 25, inside[inside > 0].min())
+            # The length of an exponential tail that would carry on the density beside the pile.
+            length = pile * reach / (pilot.weights[inside <= reach].sum() - pile)
+            if length < 0.4 * (high - low) and reach < (high - low) / 8:
+                clipped = _with_tail(clipped, channel, end, outwards * length)
+    return clipped
 
 
-@kernel
-def _deepest(counts: np.ndarray, width: float, chance: float) -> float:
-    """The depth of the deepest valley in the middle third of a histogram, once it is smoothed."""
-    size = len(counts)
-    bell, density = np.empty(size), np.empty(size)
-    for i in range(size):
-        bell[i] = np.exp(-0.5 * (i / width) ** 2)
-    for i in range(size):
-        density[i] = 0
-        for j in range(size):
-            density[i] += counts[j] * bell[abs(i - j)]
-    deepest = 0.0
-    for low in range(size // 3, size - size // 3):
-        left, right = 0.0, 0.0
-        for i in range(low):
-            left = max(left, density[i])
-        for i in range(low + 1, size):
-            right = max(right, density[i])
-        peak = min(left, right)
-        if peak > 0:
-            doubt = chance * np.sqrt(
-                0.71 * (peak + density[low])
-            )  # 0.71: the bell's sum of squares
-            deepest = max(deepest, (peak - density[low] - doubt) / peak)
-    return deepest
+def _with_tail(samples: Samples, channel: int, end: float, length: float) -> Samples:
+    piled = samples.rows[channel] == end
+    copies = np.where(piled, -(-256 // piled.sum()), 1)  # A histogram's pile is one heavy sample.
+    rows, piled = samples.rows.repeat(copies, axis=1), piled.repeat(copies)
+    draws = np.random.default_rng(channel).permutation(piled.sum()) + 0.5
+    rows[channel, piled] -= length * np.log(draws / len(draws))
+    return Samples.of(rows, (samples.weights / copies).repeat(copies))

@@ -9,7 +9,7 @@ from swarmseg import blocks
 from swarmseg.blocks import Block
 from swarmseg.cluster import summary
 from swarmseg.cluster.fit import Fit, pixel_tolerance, polish
-from swarmseg.cluster.fuzzifier import fit_with_distinct_centers
+from swarmseg.cluster.fuzzifier import USUAL_M, fit_with_distinct_centers
 from swarmseg.cluster.objective import Objective, add_passes, converge_by, nearest
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.valleys import Groups
@@ -75,7 +75,7 @@ def find_classes(images: Sequence[Image], settings: Settings) -> Classes:
         notes.insert(0, f"Chose {count.k} class{'es' * (count.k > 1)}: {count.reason}.")
     elif settings.n_classes != "auto" and len(points) < settings.n_classes:
         notes.append(f"Asked for {settings.n_classes} classes, but the image has {len(points)}.")
-    if settings.m is None and found.objective.m not in (None, 2):
+    if settings.m is None and found.objective.m not in (None, USUAL_M):
         notes.append(f"Lowered m to {found.objective.m:.3g}: at 2 the fuzzy centres collapse.")
     history = fit.history * [1, features.frame.cost(1.0)]
     scores = count.scores if count else fit.count_scores
@@ -95,7 +95,7 @@ def gather_evidence(images: Sequence[Image], seen: Survey, settings: Settings) -
         colorspace = "luminance"
     precise = Objective(settings.m).needs_float64
     features = Features.fit(seen.values, seen.weights, colorspace, settings.standardize, precise)
-    return Evidence(images, seen, features)
+    return Evidence(images, seen, features, settings.lag)
 
 
 def _fit(evidence: Evidence, settings: Settings, k: int | None) -> _Found:
@@ -137,10 +137,11 @@ def _with_rare_objects(found: _Found, settings: Settings) -> _Found:
 
 def _centers_for_groups(found: _Found, groups: Groups) -> np.ndarray:
     """A centre for every group; any that are left over divide the largest."""
-    spare, largest = len(found.fit.centers) - len(groups.centers), groups.weights.argmax()
+    spare, largest = len(found.fit.centers) - len(groups), groups.weights.argmax()
     if not spare:
         return groups.centers
-    members = found.evidence.valleys.split(groups.centers)[largest]
+    cells = found.evidence.levels.fine
+    members = cells.take(nearest(cells.rows, groups.centers)[0] == largest)
     parts = found.objective.converge(members, summary.summarize(members, spare + 1).points)
     return np.vstack([np.delete(groups.centers, largest, axis=0), parts.centers])
 
@@ -149,15 +150,19 @@ def _fit_auto(evidence: Evidence, settings: Settings) -> tuple[_Found, Count]:
     sound = rare.without_faults(evidence) if _minds_rare_pixels(settings) else None
     rest = gather_evidence(*sound, settings) if sound else evidence
     if settings.index:
-        objective = Objective((settings.m or 2.0) if settings.recipe.fuzzy else None)
+        objective = Objective((settings.m or USUAL_M) if settings.recipe.fuzzy else None)
         rng = np.random.default_rng(settings.seed)
         count = count_by_index(rest.levels, settings.max_classes, settings.index, objective, rng)
     else:
         count = choose_count(rest, settings.max_classes)
-    found = _fit(rest, settings, count.k)
-    if count.centers is not None and _minds_rare_pixels(settings):
-        found = _kept_in_groups(found, count.centers)
-    return (found.noting(_faults_note(evidence, rest)) if sound else found), count
+    found, groups = _fit(evidence, settings, count.k), count.centers
+    if sound and rare.has_tiny_class(evidence, found.fit.centers):
+        found = _fit(rest, settings, count.k).noting(_faults_note(evidence, rest))
+    elif sound and groups is not None:  # The faults take no class, so they stay in the fit.
+        groups = evidence.features.frame.rows(rest.features.frame.values(groups)).T.astype(float)
+    if groups is not None and _minds_rare_pixels(settings):
+        found = _kept_in_groups(found, groups)
+    return found, count
 
 
 def _kept_in_groups(found: _Found, groups: np.ndarray) -> _Found:

@@ -10,12 +10,14 @@ from swarmseg.cluster.objective import Objective
 from swarmseg.cluster.search import spread_centers
 from swarmseg.cluster.thresholds import best_levels
 from swarmseg.cluster.validity import INDICES
-from swarmseg.cluster.valleys import SEPARATED, Groups
+from swarmseg.cluster.valleys import SEPARATED, Groups, most_parted
 from swarmseg.segmentation.evidence import Evidence
 
 _PRICE = 0.015  # the share of the variance that one more class must explain
-_ONLY_NOISE = 0.25  # a correlation between neighbours below this is not worth more classes
-_EXPLAINED_BY_TWO, _EXPLAINED_BY_MORE = 0.93, 0.85
+_DEEP, _SHALLOW = 0.4, 0.06
+_HANDFUL = 5
+_BY_VALLEYS = "those that valleys part (score: the depth of the shallowest valley; {} is enough)"
+_EXPLAINED_BY_TWO, _EXPLAINED_BY_MORE = 0.93, 0.84
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,27 @@ def choose_count(evidence: Evidence, most: int) -> Count:
     if few and not _is_quantised_noise(evidence, few.points):
         scores = dict.fromkeys(range(1, len(few) + 1), 1.0)
         return Count(len(few), scores, "one for each distinct value, so every valley has depth 1")
-    groups = evidence.valleys.groups(most)
-    if explains_image(evidence, groups):
-        reason = f"the most that valleys part (score: the shallowest valley; {SEPARATED} is enough)"
-        return Count(len(groups.centers), {1: 1.0, **groups.depths}, reason, groups.centers)
+    hierarchy = evidence.valleys.hierarchy(most)
+    groups = most_parted(hierarchy)
+    depths = {len(level): level.depth for level in reversed(hierarchy)}
+
+    def by_valleys(parted: Groups, depth: float, held: bool) -> Count:
+        centers = evidence.without_rims(parted.centers)
+        rims = ", less blurred borders" * (len(centers) < len(parted))
+        reason = _BY_VALLEYS.format(depth) + rims
+        return Count(len(centers), depths, reason, centers if held else None)
+
+    if evidence.leaves_only_noise(groups.centers):
+        return by_valleys(groups, SEPARATED, held=True)
+    # Blur and texture leave more than noise: take all the deep valleys, or a few shallow ones.
+    deep = most_parted(hierarchy, _DEEP)
+    if _explains_enough(evidence.levels, deep):
+        return by_valleys(deep, _DEEP, held=False)
+    for level in hierarchy[::-1][1:_HANDFUL]:
+        if level.depth >= _SHALLOW and _explains_enough(evidence.levels, level):
+            return by_valleys(level, _SHALLOW, held=False)
     scores = {k: left + _PRICE * k for k, left in _unexplained(evidence.levels, most).items()}
-    fewest = min(max(3, len(groups.centers)), max(scores))
+    fewest = min(3, max(scores))
     reason = (
         "the image has no separate classes, so this is a useful handful "
         f"(score: the share of variance left, plus {_PRICE} a class; lower is better)"
@@ -58,13 +75,10 @@ def count_by_index(
     return Count(best, judged, f"the lowest {index} index")
 
 
-def explains_image(evidence: Evidence, groups: Groups) -> bool:
-    """Whether these groups leave only noise, or too little else to need more classes."""
-    if evidence.leftover_correlation(groups.centers) < _ONLY_NOISE:
-        return True
-    samples, hard = evidence.valleys.samples, Objective()
+def _explains_enough(levels: Levels, groups: Groups) -> bool:
+    samples, hard = levels.fine, Objective()
     left = hard.cost(samples, groups.centers) / hard.cost(samples, samples.mean[None])
-    return 1 - left >= (_EXPLAINED_BY_TWO if len(groups.centers) == 2 else _EXPLAINED_BY_MORE)
+    return 1 - left >= (_EXPLAINED_BY_TWO if len(groups) == 2 else _EXPLAINED_BY_MORE)
 
 
 def _is_quantised_noise(evidence: Evidence, points: np.ndarray) -> bool:

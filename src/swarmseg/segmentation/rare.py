@@ -9,14 +9,14 @@ from swarmseg import blocks
 from swarmseg.blocks import Block
 from swarmseg.cluster.objective import nearest
 from swarmseg.cluster.samples import scattered
-from swarmseg.cluster.valleys import Groups
+from swarmseg.cluster.valleys import Groups, most_parted
 from swarmseg.image import Image
-from swarmseg.segmentation.count import explains_image
 from swarmseg.segmentation.evidence import Evidence
 from swarmseg.segmentation.survey import Survey, survey
 
 FAULTY_SHARE = 0.002
 _RARE_SHARE = 0.03
+_MOST_CLASSES = 12  # With more, some class is spare for any object that stands out.
 _STRAY = 4.5  # root-mean-square distances from its centre, beyond which a cell may be another class
 _HALO = (0, 1, 1)  # In the plane only: a camera's bad pixel is at the same place in every slice.
 
@@ -54,12 +54,14 @@ def overlooked_objects(evidence: Evidence, centers: np.ndarray) -> Groups | None
     """The image's own groups, if `centers` split noise while rare, real objects have no class."""
     k, cells = len(centers), evidence.levels.coarse(len(centers))
     least = nearest(cells.rows, centers)[1]
-    if k < 2 or least.max() <= _STRAY**2 * np.average(least, weights=cells.weights):
+    if not 2 <= k <= _MOST_CLASSES or least.max() <= _STRAY**2 * np.average(
+        least, weights=cells.weights
+    ):
         return None
     if not evidence.splits_noise(centers):
         return None
-    groups = evidence.valleys.groups(max(k + 1, 6))
-    if len(groups.centers) > k or not explains_image(evidence, groups):
+    groups = most_parted(evidence.valleys.hierarchy(max(k + 1, 6)))
+    if len(groups) > k or not evidence.leaves_only_noise(groups.centers):
         return None
     rare = groups.weights < _RARE_SHARE * groups.weights.sum()
     rare[owners(groups.centers, centers, cells.rows.dtype)] = False

@@ -25,6 +25,7 @@ class Settings:
     max_classes: int = 10
     index: str | None = None
     bandwidth: float | None = None
+    lag: int = 3  # pixels apart at which noise no longer correlates; more for a filtered image
 
     def __post_init__(self) -> None:
         checked: dict[str, object] = {
@@ -58,5 +59,4 @@ class Settings:
             raise UsageError("index chooses the number of classes, so leave that at auto")
         if self.recipe.one_channel and self.colorspace != "native":
             raise UsageError(f"{self.method} works on one channel, so it takes no colorspace")
-        if not self.strategy.refine and self.strategy.optimizer in ("auto", "none"):
-            raise UsageError("with no refinement an optimiser runs alone, so name one, such as pso")
+        self.recipe.check(self.method, self.strategy)
