@@ -150,7 +150,8 @@ def simulator() -> Table:
         rows.append([name, run.steps, *times, f"{np.abs(run.output - output).max():.0e}"])
     return Table(
         "The cellular network simulator",
-        "The same steps on 512 x 512 cells in float32, against `scipy.ndimage.correlate`.",
+        "The same steps on 512 x 512 cells in float32, against `scipy.ndimage.correlate`. Outputs "
+        "differ a little at a moving wave, because a cell of ours rests when it is all but still.",
         ["Template", "Steps", "swarmseg", "SciPy", "Faster by", "Largest difference"],
         rows,
     )

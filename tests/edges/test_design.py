@@ -53,7 +53,7 @@ def test_masked_pixels_of_an_example_teach_nothing():
     wanted, valid = outline(blobs(0)), np.arange(64) < np.full((64, 1), 40)
     wanted[:, 40:] = True
     template = ss.design_template(blobs(0), wanted, mask=valid)
-    assert (ss.detect_edges(blobs(1), template=template) != outline(blobs(1))).mean() < 0.01
+    np.testing.assert_array_equal(ss.detect_edges(blobs(1), template=template), outline(blobs(1)))
 
 
 @pytest.mark.parametrize("deviation", [0.05, 0.1, 0.2])

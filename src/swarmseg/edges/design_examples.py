@@ -149,7 +149,7 @@ def design_from_examples(
         return family.template(search(cost, family, usual, x0=genes), start)
 
     best, lowest = None, np.inf
-    binary = all((np.abs(example.cells) == 1).all() for example in examples)
+    binary = all((np.abs(example.cells[example.wanted != 0]) == 1).all() for example in examples)
     for families in _families(radius, _FIXED + _MIRRORED if binary else _MIRRORED):
         fits = []
         for family in families:

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -157,19 +158,21 @@ def _by_layers(image: Image, measured: Survey, threshold: float | None) -> Edges
         ridges = cues.find_ridges(pixels, valid, origin, channels)
         return cellular.weigh(ridges, pixels.shape[:2], constants)
 
-    signed = map_slices(weigh, image, cues.reach(channels), "Finding edges", np.float32)
+    reach = cues.reach(channels)
+    signed = map_slices(weigh, image, reach, "Finding edges", np.float32)
     strength = Image(signed, image.spatial_axes)
     if threshold is None:
         threshold = cellular.start_level(whole_histogram(strength), constants)
-    edges = map_slices(
-        lambda values, *_: cellular.link(values[..., 0], threshold, constants),
-        strength,
-        cellular.LINK_REACH,
-        "Linking edges",
-        bool,
-    )
-    if measured.valid_count < image.n_pixels:
-        edges &= image.valid  # A closed gap may lie in the mask.
+    link = partial(cellular.link, start=threshold, constants=constants)
+    if image.lazy:  # In one task: a halo of lazy strengths would compute its whole neighbours.
+        reach += cellular.LINK_REACH
+        edges = map_slices(lambda *piece: link(weigh(*piece)), image, reach, "Finding edges", bool)
+    else:
+        edges = map_slices(
+            lambda values, *_: link(values[..., 0]), strength, cellular.LINK_REACH, "Linking", bool
+        )
+        if measured.valid_count < image.n_pixels:
+            edges &= image.valid  # A closed gap may lie in the mask.
     return Edges(edges, abs(signed), threshold)
 
 
@@ -178,7 +181,8 @@ def _by_template(
 ) -> Edges:
     def blackness(cells: np.ndarray) -> np.ndarray:
         run = simulate(layers, cells)
-        if not run.settled and run.template.steps is None:
+        can_oscillate = run.template.coupled or run.template.self_feedback < 0
+        if can_oscillate and not run.settled and run.template.steps is None:
             warnings.warn("the network did not settle; try a smaller step", stacklevel=1)
         return (run.output + 1) / 2
 

@@ -12,7 +12,7 @@ from swarmseg.metrics.boundaries import boundary_score, pratt_merit
 from swarmseg.report.page import render_page, save_page
 from swarmseg.report.views import Plane, planes_of
 
-_PREVIEW_SIDE = 440  # under a panel's own size, so that no line is lost in drawing
+_PREVIEW_SIDE = 520  # near a panel's own size, so that no line fades away in drawing
 _OVERLAY = np.array([255, 255, 0], np.uint8)
 _MASKED_GREY = 200
 
