@@ -21,6 +21,7 @@ _HOMES = {
     "group_images": "grouping",
     "load_model": "segmentation",
     "minimize": "optimize",
+    "on_device": "device",
     "read_image": "io",
     "segment": "segmentation",
     "shortest_tour": "optimize",

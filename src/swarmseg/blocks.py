@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from swarmseg import progress
+from swarmseg.device import carried
 from swarmseg.image import Array, Image, valid_pixels
 from swarmseg.threads import single_threaded, spans, thread_imap
 
@@ -48,7 +49,7 @@ def collect(
 
     `merge` folds neighbouring outcomes into one as they arrive, which bounds the memory they hold.
     """
-    job = _Job(function, image.nodata, tuple(halo), block_values, merge)
+    job = _Job(carried(function), image.nodata, tuple(halo), block_values, merge)
     if image.lazy:
         return _collect_lazily(job, image, description)
     return job.collect(*_whole(image), description)
@@ -67,7 +68,7 @@ def map_blocks(
 
     `function` returns (Z, Y, X, *trailing) for the block with its halo, which is then cut off.
     """
-    job = _Job(function, image.nodata, tuple(halo), block_values, None)
+    job = _Job(carried(function), image.nodata, tuple(halo), block_values, None)
     if not image.lazy:
         return job.assemble(*_whole(image), description, dtype, trailing)
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from swarmseg.device import on_host
 from swarmseg.errors import InputError, UsageError, check_integer
 from swarmseg.geometry import Geometry
 from swarmseg.threads import spans
@@ -206,7 +207,7 @@ def array_axes(shape: Sequence[int], channel_axis: ChannelAxis = "auto") -> str:
 
 def _from_array(array: Any, channel_axis: ChannelAxis) -> Image:
     if not is_lazy(array) and not isinstance(array, np.ma.MaskedArray):
-        array = np.asarray(array)
+        array = np.asarray(on_host(array))
     axes = array_axes(array.shape, channel_axis)
     if "C" in axes:
         array = np.moveaxis(array, axes.index("C"), -1)
@@ -231,7 +232,7 @@ def _mask_array(mask: Any, image: Image) -> Array:
         )
         mask = image.from_grid(mask.to_grid(inside)) if same_grid else inside
     elif not is_lazy(mask):
-        mask = np.ma.filled(mask, 0)
+        mask = np.ma.filled(on_host(mask), 0)
     if mask.dtype.kind not in "biuf":
         raise InputError(f"the mask must be bool or numbers; got {mask.dtype}")
     if mask.dtype != bool:

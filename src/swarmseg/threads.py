@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from swarmseg.device import carried
 from swarmseg.errors import check_integer
 
 Item = TypeVar("Item")
@@ -59,7 +60,7 @@ def thread_imap(function: Callable[[Item], Outcome], items: Iterable[Item]) -> I
     jobs = list(items)
     if len(jobs) < 2 or getattr(_state, "alone", False) or thread_count() == 1:
         return map(function, jobs)
-    return _pool(thread_count(), os.getpid()).map(function, jobs)
+    return _pool(thread_count(), os.getpid()).map(carried(function), jobs)
 
 
 def thread_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:

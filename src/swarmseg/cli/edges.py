@@ -64,6 +64,7 @@ def command(
     rules: Rules = None,
     seed: options.Seed = 0,
     scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
 ) -> None:
     """Mark each image's edges, one pixel thin, with a cellular neural network.
 
@@ -72,6 +73,7 @@ def command(
     """
     from swarmseg.cli.batch import Batch, Product
     from swarmseg.cli.cluster import connected
+    from swarmseg.device import on_device
     from swarmseg.edges.detect import EdgeOptions
 
     settings = EdgeOptions.checked(method, template or None, threshold, sigma, rules, seed)
@@ -90,7 +92,7 @@ def command(
         once={"--report": report},
         reads=[rules, *map(Path, template or ())],
     )
-    with connected(scheduler):
+    with on_device(device), connected(scheduler):
         summaries = batch.run(lambda job: _work(job, settings))
     if report and summaries:
         given = {"template": template, "threshold": threshold, "sigma": sigma, "rules": rules}

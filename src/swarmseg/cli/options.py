@@ -76,6 +76,9 @@ Scheduler = Annotated[
     str | None,
     option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster: tcp://HOST:PORT."),
 ]
+Device = Annotated[
+    str, option("--device", metavar="cpu|cuda", help="Run the work on every pixel on a GPU: cuda.")
+]
 
 
 def parse_count(text: str) -> int | Literal["auto"]:

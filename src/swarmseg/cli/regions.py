@@ -69,6 +69,7 @@ def command(
     color_radius: ColorRadius = None,
     max_iter: MaxIter = None,
     scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
 ) -> None:
     """Cut each image into connected regions, numbered from 1, by mean shift and merging.
 
@@ -77,6 +78,7 @@ def command(
     """
     from swarmseg.cli.batch import Batch, Product
     from swarmseg.cli.cluster import connected
+    from swarmseg.device import on_device
     from swarmseg.io.tables import write_csv
     from swarmseg.regions.plan import Options
 
@@ -97,7 +99,7 @@ def command(
         overwrite=overwrite,
         once={"--report": report, "--csv": csv},
     )
-    with connected(scheduler):
+    with on_device(device), connected(scheduler):
         found = batch.run(lambda job: _work(job, settings))
     if csv and found:
         names = list(dict.fromkeys(name for _, columns in found for name in columns))

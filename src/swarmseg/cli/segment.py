@@ -86,6 +86,7 @@ def command(
     no_refine: NoRefine = False,
     seed: options.Seed = 0,
     scheduler: options.Scheduler = None,
+    device: options.Device = "cpu",
 ) -> None:
     """Sort each image's pixels into classes, numbered from 1, dark to bright.
 
@@ -97,6 +98,7 @@ def command(
     from swarmseg.cli.class_table import write_class_table
     from swarmseg.cli.cluster import connected
     from swarmseg.cluster.fit import MAX_CLUSTERS
+    from swarmseg.device import on_device
 
     count = parse_count(classes)
     settings = {
@@ -139,7 +141,7 @@ def command(
     )
     if save_model and len(batch.sources) > 1 and not (joint or model):
         raise UsageError("--save-model with several images needs --joint, which fits one model")
-    with connected(scheduler):
+    with on_device(device), connected(scheduler):
         lazy = bool(scheduler) or None
         shared = segmenting.joint_model(batch, settings, lazy) if joint else saved
         summaries = batch.run(lambda job: segmenting.work(job, settings, shared, save_model), lazy)

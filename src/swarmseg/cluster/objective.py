@@ -7,6 +7,7 @@ import numpy as np
 
 from swarmseg.cluster import kernels
 from swarmseg.cluster.samples import Samples
+from swarmseg.device import accelerated
 from swarmseg.errors import check_number
 from swarmseg.threads import spans, thread_count, thread_map
 
@@ -61,6 +62,11 @@ class Objective:
 
         return add_passes(thread_map(piece, _pieces(len(samples), centers)))
 
+    @accelerated("clusters.sample_passes")
+    def passes(self, samples: Samples, k: int) -> Pass:
+        """`sums` on these samples, for many sets of `k` centres in turn."""
+        return lambda centers: self.sums(samples, centers)
+
     def cost(self, samples: Samples, centers: np.ndarray) -> float:
         return self.sums(samples, centers)[0]
 
@@ -94,9 +100,8 @@ class Objective:
         tolerance = self.tolerance if tolerance is None else tolerance
         taken = 0
         if len(_pieces(len(samples), centers)) > 1:
-            descent = converge_by(
-                lambda trial: self.sums(samples, trial), centers, max_steps, tolerance, momentum
-            )
+            one_pass = self.passes(samples, len(centers))
+            descent = converge_by(one_pass, centers, max_steps, tolerance, momentum)
             if not descent.has_empty_class or self.m is not None:
                 return descent
             centers, taken = descent.centers, descent.steps  # Only the kernel refills a class.

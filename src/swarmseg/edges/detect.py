@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from swarmseg.device import block_size, on_device
 from swarmseg.edges import cellular, cues
 from swarmseg.edges.channels import colour_channels
 from swarmseg.edges.fuzzy import FuzzyRules, load_rules
 from swarmseg.edges.simulator import Layers, as_layers, simulate
 from swarmseg.edges.slices import (
     BINS,
+    BLOCK_PIXELS,
     MASKED_REACH,
     WIDEST_HALO,
     check_whole_slices,
@@ -32,6 +34,7 @@ METHODS = ("cellular", "cellular-evolved", "fuzzy", *CLASSICS)
 DEFAULT_SIGMA = 2.0
 _WIDEST_SIGMA = 20
 _THINNING_PASSES = 16
+_TEMPLATE_COPIES = 4  # of a block, on a GPU
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,7 @@ def detect_edges(
     threshold: float | None = None,
     sigma: float | None = None,
     rules: FuzzyRules | str | os.PathLike[str] | None = None,
+    device: str | None = None,
 ) -> Array:
     """True on edges, one pixel thin. A volume goes slice by slice; a Dask image gives a lazy map.
 
@@ -108,7 +112,8 @@ def detect_edges(
     fuzzy.
     """
     options = EdgeOptions.checked(method, template, threshold, sigma, rules, seed)
-    return find_edges(as_image(image, channel_axis, mask), options).edges
+    with on_device(device):
+        return find_edges(as_image(image, channel_axis, mask), options).edges
 
 
 def edge_strength(
@@ -121,11 +126,14 @@ def edge_strength(
     template: Layers | None = None,
     sigma: float | None = None,
     rules: FuzzyRules | str | os.PathLike[str] | None = None,
+    device: str | None = None,
 ) -> Array:
     """What `detect_edges` thresholds, as float32 from 0 to 1."""
     options = EdgeOptions.checked(method, template, None, sigma, rules, seed)
     # Any fixed threshold saves the pass over the image that would choose one.
-    return find_edges(as_image(image, channel_axis, mask), replace(options, threshold=1)).strength
+    options = replace(options, threshold=1)
+    with on_device(device):
+        return find_edges(as_image(image, channel_axis, mask), options).strength
 
 
 def find_edges(image: Image, options: EdgeOptions) -> Edges:
@@ -187,7 +195,10 @@ def _by_template(
         return (run.output + 1) / 2
 
     reach = sum(layer.reach for layer in layers)
-    strength = map_brightness(blackness, image, measured, reach, "Running this template")
+    size = block_size(BLOCK_PIXELS, _TEMPLATE_COPIES)
+    strength = map_brightness(
+        blackness, image, measured, reach, "Running this template", block_pixels=size
+    )
     threshold = 0.5 if threshold is None else threshold
     return Edges(strength > threshold, strength, threshold, layers)
 

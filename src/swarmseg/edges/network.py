@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from swarmseg.device import accelerated
 from swarmseg.edges.stencil import TAP_GROUP, TILE_HEIGHT, TILE_WIDTH, sweep
 from swarmseg.threads import spans, thread_map
 
@@ -12,6 +13,7 @@ _TILES_PER_JOB = 128  # less work than this does not repay waking a thread
 _NO_DRIVE = np.empty((0, 0, 0), np.float32)
 
 
+@accelerated("network.run_network")
 def run_network(
     inputs: np.ndarray,
     states: np.ndarray | float,
@@ -74,9 +76,9 @@ def _taps(template: np.ndarray, border: str, height: int, width: int) -> tuple[n
     offsets, weights = np.zeros(length, np.uint64), np.zeros(length, np.float32)
     offsets[: len(ys)] = ys * (TILE_WIDTH + wide - 1) + xs
     weights[: len(ys)] = template[ys, xs]
-    return _rim(height, tall // 2, border), _rim(width, wide // 2, border), offsets, weights
+    return rim(height, tall // 2, border), rim(width, wide // 2, border), offsets, weights
 
 
 @lru_cache(maxsize=256)
-def _rim(length: int, radius: int, border: str) -> np.ndarray:
+def rim(length: int, radius: int, border: str) -> np.ndarray:
     return np.pad(np.arange(1, length + 1), radius, PAD_MODES[border]) - 1  # type: ignore[call-overload]

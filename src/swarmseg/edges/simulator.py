@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from swarmseg.device import on_device, on_host
 from swarmseg.edges.library import LIBRARY
 from swarmseg.edges.network import PAD_MODES, run_network
 from swarmseg.edges.template import MAX_STEPS, Template, load_templates
@@ -66,6 +67,7 @@ def simulate(
     initial: ArrayLike | None = None,
     step: float | None = None,
     steps: int | None = None,
+    device: str | None = None,
 ) -> Run:
     """Run a network on `inputs`: bool, or numbers from -1 (white) to +1 (black).
 
@@ -78,11 +80,12 @@ def simulate(
         check_number("step", step, 0.001, 1)
     if steps is not None:
         check_integer("steps", steps, 1, MAX_STEPS)
-    for layer in as_layers(template):
-        run = run_layer(layer, cells, states, step, steps)
-        if not (steps or layer.steps):
-            run = _while_energy_falls(run, step)
-        cells, states = run.output, None
+    with on_device(device):
+        for layer in as_layers(template):
+            run = run_layer(layer, cells, states, step, steps)
+            if not (steps or layer.steps):
+                run = _while_energy_falls(run, step)
+            cells, states = run.output, None
     return run
 
 
@@ -155,7 +158,7 @@ def energy(template: Template, inputs: ArrayLike, outputs: ArrayLike) -> float:
 def _cells(
     name: str, values: ArrayLike, limit: float, shape: tuple[int, ...] | None = None
 ) -> np.ndarray:
-    cells = np.asarray(values)
+    cells = np.asarray(on_host(values))
     if cells.dtype == bool:
         cells = np.where(cells, 1, -1)
     if shape is not None:

@@ -18,14 +18,19 @@ from swarmseg.threads import thread_count
 SliceFunction = Callable[[np.ndarray, np.ndarray | None, tuple[int, ...]], np.ndarray]
 
 BINS = 4096
-_BLOCK_PIXELS = 1 << 18
+BLOCK_PIXELS = 1 << 18
 WIDEST_HALO = 256
 MASKED_REACH = 2.5  # a masked pixel within reach copies a valid one up to a diagonal further
 _WHOLE_SLICE_BYTES = 64  # a pixel, beside the image's own
 
 
 def map_slices(
-    function: SliceFunction, image: Image, reach: float, description: str, dtype: DTypeLike
+    function: SliceFunction,
+    image: Image,
+    reach: float,
+    description: str,
+    dtype: DTypeLike,
+    block_pixels: int = BLOCK_PIXELS,
 ) -> Array:
     """An array of the spatial shape that is 0 where pixels are not valid; lazy if the image is.
 
@@ -46,7 +51,7 @@ def map_slices(
                 results[z] = function(pixels, valid, block.origin[2:])
         return results if block.valid is None else results * block.valid
 
-    halo, size = (0, math.ceil(reach), math.ceil(reach)), _BLOCK_PIXELS * image.n_channels
+    halo, size = (0, math.ceil(reach), math.ceil(reach)), block_pixels * image.n_channels
     return image.from_grid(blocks.map_blocks(each_slice, image, description, dtype, (), halo, size))
 
 
@@ -57,6 +62,7 @@ def map_brightness(
     reach: float,
     description: str,
     dtype: type = np.float32,
+    block_pixels: int = BLOCK_PIXELS,
 ) -> Array:
     """`map_slices` on brightness from -1 to +1, with masked pixels filled in."""
     brightness = brightness_channel(measured, image.rgb)
@@ -67,6 +73,7 @@ def map_brightness(
         reach * (MASKED_REACH if masked else 1),
         description,
         dtype,
+        block_pixels,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from swarmseg.blocks import Block, map_blocks
+from swarmseg.device import accelerated, block_size, on_device
 from swarmseg.image import Array, ChannelAxis, Image, as_image
 from swarmseg.regions.patches import make_patch, unpack
 from swarmseg.regions.plan import Options, Plan, make_plan
@@ -30,6 +31,7 @@ def find_regions(
     max_iter: int | None = None,
     channel_axis: ChannelAxis = "auto",
     mask: Any = None,
+    device: str | None = None,
 ) -> Array:
     """Connected regions 1..n in the image's spatial shape; 0 where pixels do not count.
 
@@ -46,9 +48,11 @@ def find_regions(
         max_iter: The most steps that a pixel takes towards its mode.
         channel_axis: Which axis of a bare array holds channels; None for none.
         mask: True where pixels count.
+        device: "cuda" runs the filter on a GPU.
     """
     options = Options(n_regions, scale, min_size, merge, spatial_radius, color_radius, max_iter)
-    return label_regions(as_image(image, channel_axis, mask), options)[0]
+    with on_device(device):
+        return label_regions(as_image(image, channel_axis, mask), options)[0]
 
 
 def label_regions(image: Image, options: Options) -> tuple[Array, int]:
@@ -70,6 +74,7 @@ def mean_shift_filter(
     max_iter: int | None = None,
     channel_axis: ChannelAxis = "auto",
     mask: Any = None,
+    device: str | None = None,
 ) -> Array:
     """The image with each pixel moved to its mode: flat areas smoothed and edges kept.
 
@@ -82,19 +87,21 @@ def mean_shift_filter(
     halo = [0, 0, 0]
     for axis in long_axes(lifted):  # No climb gets further, so blocks leave no seam.
         halo[axis] = plan.max_iter * math.floor(plan.radii[axis])
-    grid = map_blocks(
-        partial(_filter_block, plan=plan),
-        lifted,
-        "Filtering",
-        np.float32,
-        (lifted.n_channels,),
-        halo,
-        _FILTER_BLOCK_VALUES,
-    )
+    with on_device(device):
+        grid = map_blocks(
+            partial(_filter_block, plan=plan),
+            lifted,
+            "Filtering",
+            np.float32,
+            (lifted.n_channels,),
+            halo,
+            block_size(_FILTER_BLOCK_VALUES),
+        )
     filtered = lifted.from_grid(grid if "C" in lifted.axes else grid[..., 0])
     return filtered if channel_axis in ("auto", None) else np.moveaxis(filtered, -1, channel_axis)
 
 
+@accelerated("shift.filter_block")
 def _filter_block(block: Block, plan: Plan) -> np.ndarray:
     modes = shift_pixels(plan.space.planes(block), plan.radii, plan.color_radius, plan.max_iter)
     return plan.space.pixels(modes)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from swarmseg.device import accelerated
 from swarmseg.jit import exact_kernel
 from swarmseg.regions.lanes import WIDTH, load, spread, store, total, where_within
 from swarmseg.threads import spans, thread_map
@@ -13,6 +14,7 @@ SETTLED = 0.1  # a colour step under this share of the radius ends a climb that 
 _PIXELS_PER_TASK = 1 << 13
 
 
+@accelerated("shift.shift_pixels")
 def shift_pixels(
     values: np.ndarray, radii: Sequence[float], color_radius: float, max_iter: int
 ) -> np.ndarray:

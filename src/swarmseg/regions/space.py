@@ -20,7 +20,7 @@ _STRIP_VALUES = 1 << 16  # converted at once, so that temporaries stay in cache
 _MOST_COMPONENTS = 6
 _LARGEST_ZOOM = 12
 _FAR = 5  # pixels this far apart differ no more than neighbours do, if areas are flat
-_FARTHEST = 1e6  # in working units: squares of wild values stay finite in float32
+FARTHEST = 1e6  # in working units: squares of wild values stay finite in float32
 _ROUGHEST = {True: 0.5, False: 0.15}  # by whether it is RGB: variance that a zoom may blur away
 
 
@@ -58,7 +58,7 @@ class Space:
 
         def fill(rows: slice) -> None:
             with np.errstate(all="ignore"):
-                colours = self.colours(block.pixels[:, rows]).clip(-_FARTHEST, _FARTHEST)
+                colours = self.colours(block.pixels[:, rows]).clip(-FARTHEST, FARTHEST)
             planes[:, :, rows] = np.moveaxis(colours, -1, 0)
 
         thread_map(fill, spans(planes.shape[2], _STRIP_VALUES // block.pixels[:, 0].size))
@@ -82,7 +82,7 @@ class Space:
 
     def radius(self, color_radius: float) -> float:
         """A distance in Lab units for RGB, or else in the image's own, in working units."""
-        return min(color_radius * self.gain / (1 if self.rgb else self.unit), _FARTHEST)
+        return min(color_radius * self.gain / (1 if self.rgb else self.unit), FARTHEST)
 
 
 def tame(planes: np.ndarray) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from swarmseg import progress
 from swarmseg.blocks import Block, Window
+from swarmseg.device import carried
 from swarmseg.image import Image, is_lazy, valid_pixels
 from swarmseg.threads import single_threaded, spans, thread_count, thread_map
 
@@ -55,7 +56,7 @@ class Tiling:
     ) -> Iterator[Outcome]:
         """`function` of each tile's block, and of its part of each (T, Z, Y, X) array `beside`."""
         arrays = [image.grid, None if image.mask is None else image.to_grid(image.mask), *beside]
-        reader = _Reader(function, image.nodata, self.halo)
+        reader = _Reader(carried(function), image.nodata, self.halo)
         windows = list(self.windows())
         if any(map(is_lazy, arrays)):
             import dask

@@ -10,9 +10,10 @@ from swarmseg.blocks import Block
 from swarmseg.cluster import summary
 from swarmseg.cluster.fit import Fit, pixel_tolerance, polish
 from swarmseg.cluster.fuzzifier import USUAL_M, fit_with_distinct_centers
-from swarmseg.cluster.objective import Objective, add_passes, converge_by, nearest
+from swarmseg.cluster.objective import Objective, Pass, add_passes, converge_by, nearest
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.valleys import Groups
+from swarmseg.device import accelerated
 from swarmseg.errors import InputError
 from swarmseg.image import Image
 from swarmseg.segmentation import rare
@@ -194,17 +195,22 @@ def _polish_on_pixels(evidence: Evidence, objective: Objective, points: np.ndarr
     seen, features = evidence.survey, evidence.features
     if seen.complete or seen.count * seen.values.shape[1] > _POLISHED_VALUES:
         return points
+    one_pass = _pixel_passes(evidence.images, features, objective, points)
+    return converge_by(one_pass, points, _POLISH_STEPS, pixel_tolerance(objective)).centers
 
+
+@accelerated("clusters.pixel_passes")
+def _pixel_passes(
+    images: Sequence[Image], features: Features, objective: Objective, points: np.ndarray
+) -> Pass:
     def one_pass(trial: np.ndarray) -> tuple[float, np.ndarray]:
         def sums(block: Block) -> tuple[float, np.ndarray]:
             return objective.sums(Samples.of(features.rows(valid_values(block))), trial)
 
-        parts = [
-            blocks.collect(sums, image, "Polishing", merge=add_passes) for image in evidence.images
-        ]
+        parts = [blocks.collect(sums, image, "Polishing", merge=add_passes) for image in images]
         return add_passes([part for [part] in parts])
 
-    return converge_by(one_pass, points, _POLISH_STEPS, pixel_tolerance(objective)).centers
+    return one_pass
 
 
 def _in_own_units(evidence: Evidence, points: np.ndarray) -> np.ndarray:

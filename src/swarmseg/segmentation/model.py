@@ -11,6 +11,7 @@ import numpy as np
 from swarmseg.cluster.fit import MAX_CLUSTERS
 from swarmseg.cluster.frame import Frame
 from swarmseg.cluster.objective import Objective
+from swarmseg.device import on_device
 from swarmseg.errors import InputError, check_choice, check_integer, check_number
 from swarmseg.image import ChannelAxis, Image, as_image
 from swarmseg.io.atomic import atomic_path
@@ -57,13 +58,19 @@ class Model:
         return self.treatment.min_size
 
     def apply(
-        self, image: Any, channel_axis: ChannelAxis = "auto", mask: Any = None
+        self,
+        image: Any,
+        channel_axis: ChannelAxis = "auto",
+        mask: Any = None,
+        *,
+        device: str | None = None,
     ) -> Segmentation:
         """Label another image, so that each class means what it did in the first."""
         fitted = self.classes
         classes = Classes(fitted.features, fitted.objective, fitted.points, fitted.centers)
         image = self.matched(as_image(image, channel_axis, mask))
-        return self.label(self.treatment.scene(image), classes)
+        with on_device(device):
+            return self.label(self.treatment.scene(image), classes)
 
     def label(self, scene: Scene, classes: Classes) -> Segmentation:
         if self.treatment == Treatment() and not self.treatment.filters(self.method):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from swarmseg.cluster.fit import Strategy
+from swarmseg.device import on_device
 from swarmseg.errors import UsageError
 from swarmseg.image import ChannelAxis, as_image
 from swarmseg.optimize.driver import Optimizer
@@ -25,18 +26,22 @@ def segment(
     smooth: bool = False,
     bias_field: bool = False,
     seed: int = 0,
+    *,
+    device: str | None = None,
     **options: Any,
 ) -> Segmentation:
     """Put each pixel in a class, numbered from 1, dark to bright.
 
     `image` is a NumPy or Dask array, or what `read_image` returns, and `mask` is true where pixels
     count. `smooth` is for noise and `bias_field` for shading. See `fit_model` for the `options`.
+    `device="cuda"` runs the passes over every pixel on a GPU.
     """
     # A scene keeps what the fit measures on the image, so that labelling need not measure it again.
     scene = Treatment.of(smooth, bias_field, 0).scene(as_image(image, channel_axis, mask))
     spatial = {"smooth": smooth, "bias_field": bias_field}
-    model = fit_model([scene], n_classes, method, optimizer, seed=seed, **spatial, **options)
-    return model.label(scene, model.classes)
+    with on_device(device):
+        model = fit_model([scene], n_classes, method, optimizer, seed=seed, **spatial, **options)
+        return model.label(scene, model.classes)
 
 
 def fit_model(
@@ -59,6 +64,7 @@ def fit_model(
     refine: bool = True,
     max_evals: int | None = None,
     bandwidth: float | None = None,
+    device: str | None = None,
 ) -> Model:
     """One model for several images, so that a class means the same in each.
 
@@ -84,6 +90,7 @@ def fit_model(
                 image = matching_bands(image, first.bands, first.band_count, "the first image")
             image = treatment.scene(image, 1 / len(images))
         scenes.append(image)
-    classes, treatment = find_spatial_classes(scenes, settings, treatment)
+    with on_device(device):
+        classes, treatment = find_spatial_classes(scenes, settings, treatment)
     first = scenes[0].image
     return Model(settings.method, classes, first.bands, first.band_count, treatment)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from swarmseg.cluster.validity import Tally
+from swarmseg.device import carried
 from swarmseg.image import Array, Image
 from swarmseg.segmentation.labelling import Labelling
 from swarmseg.segmentation.spatial.labelling import SpatialLabelling
@@ -27,12 +28,13 @@ class Segmentation:
         self.notes: tuple[str, ...] = (*self.image.notes, *labelling.classes.notes)
         if isinstance(labelling, SpatialLabelling):
             self.notes += labelling.notes
+        self._measure, self._memberships = carried(labelling.tally), carried(labelling.memberships)
         if not self.image.lazy:  # Now, before the caller can reuse the image's memory.
             self._tally = labelling.tally()
 
     @cached_property
     def _tally(self) -> Tally:
-        return self._labelling.tally()
+        return self._measure()
 
     @cached_property
     def bias_field(self) -> Array | None:
@@ -66,7 +68,7 @@ class Segmentation:
 
     def memberships(self) -> Array:
         """float32, of the spatial shape plus (k,); all 0 where a pixel is not classified."""
-        return self._labelling.memberships()
+        return self._memberships()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.labels, dtype, copy=copy or None)

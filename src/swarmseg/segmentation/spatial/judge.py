@@ -8,6 +8,7 @@ import numpy as np
 from swarmseg.blocks import Block
 from swarmseg.cluster.objective import Objective, nearest
 from swarmseg.cluster.validity import Tally
+from swarmseg.device import accelerated
 from swarmseg.segmentation.spatial.frfcm import frfcm_halo, median_memberships, reconstructed
 from swarmseg.segmentation.spatial.noise import Noise
 from swarmseg.segmentation.spatial.sample import bounding_box
@@ -66,6 +67,19 @@ class Judge:
         elif self.method == "frfcm":
             halo += frfcm_halo(neighbourhood)
         return np.minimum(halo, _DEEPEST_IN_VOLUME if halo.all() else _DEEPEST).tolist()
+
+    @property
+    def only_votes(self) -> bool:
+        """Whether spatial FCM is the only filter, so that a GPU can do the whole block."""
+        return self.method == "sfcm" and not self.treatment.smoothing
+
+    @accelerated("sfcm.labels")
+    def labels(self, block: Block, tallied: bool) -> tuple[np.ndarray, Tally | None]:
+        """The block's labels from 1, and at least if it is `tallied`, the tally of its core."""
+        verdict = self.verdict(block)
+        labels = np.zeros(verdict.place.shape, np.min_scalar_type(len(self.points)))
+        labels[verdict.place] = verdict.labels + 1
+        return labels, self.tally(verdict) if tallied else None
 
     def verdict(self, block: Block) -> Verdict:
         valid = np.ones(block.pixels.shape[:-1], bool) if block.valid is None else block.valid

@@ -10,6 +10,7 @@ import numpy as np
 from swarmseg import blocks
 from swarmseg.blocks import Block
 from swarmseg.cluster.validity import Tally
+from swarmseg.device import block_size
 from swarmseg.image import Array
 from swarmseg.segmentation.classes import Classes
 from swarmseg.segmentation.spatial.judge import Judge, Verdict
@@ -20,6 +21,7 @@ from swarmseg.segmentation.spatial.treatment import Treatment
 
 _BLOCK_VALUES = 1 << 22  # of pixels x (classes + working copies of the channels)
 _WORKING_COPIES = 5
+_FEW_CLASSES = 4
 
 
 class SpatialLabelling:
@@ -88,18 +90,15 @@ class SpatialLabelling:
         tallies = None if self.image.lazy or self._absorbs else self._tallies
 
         def label(block: Block) -> np.ndarray:
-            verdict = judge.verdict(block)
-            if tallies is not None:
-                tallies[(*block.origin, *(side.start for side in block.core))] = judge.tally(
-                    verdict
-                )
-            labels = np.zeros(verdict.place.shape, dtype)
-            labels[verdict.place] = verdict.labels + 1
+            labels, tally = judge.labels(block, tallies is not None)
+            if tallies is not None and tally:
+                tallies[(*block.origin, *(side.start for side in block.core))] = tally
             return labels
 
-        return blocks.map_blocks(
-            label, self.image, "Labelling", dtype, (), judge.halo, self._block_values
-        )
+        size = self._block_values
+        if judge.only_votes:  # With very many classes the CPU takes the block, so keep it small.
+            size = block_size(size, self._k / _FEW_CLASSES)
+        return blocks.map_blocks(label, self.image, "Labelling", dtype, (), judge.halo, size)
 
     def _over_verdicts(
         self,

@@ -13,7 +13,7 @@ from swarmseg.segmentation.spatial.lattice import Neighbourhood
 from swarmseg.segmentation.spatial.sample import Sample, some_valid, take_sample
 from swarmseg.segmentation.spatial.shading import Field, fit_field
 
-_LARGEST = 1e15  # in planes, so that squared distances stay within float32
+LARGEST = 1e15  # in planes, so that squared distances stay within float32
 _PROBES = 4096
 
 
@@ -104,7 +104,7 @@ class Projection:
         return planes
 
     def scaled(self, features: np.ndarray) -> np.ndarray:
-        return np.clip(features * self.scale, -_LARGEST, _LARGEST)
+        return np.clip(features * self.scale, -LARGEST, LARGEST)
 
 
 def picked(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -4,15 +4,27 @@ Each step takes the plain memberships u, sums them over a window to h, and moves
 memberships proportional to u^p h^q.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from swarmseg.blocks import Block, collect, map_blocks
 from swarmseg.cluster.objective import Objective
+from swarmseg.device import accelerated, on_host
 from swarmseg.image import Image
 from swarmseg.segmentation.spatial.filter_kernels import box_sums
 from swarmseg.segmentation.spatial.lattice import Lattice
 
 _BLOCK_MEMBERSHIPS = 1 << 20
+
+
+class Passes(NamedTuple):
+    """What can be asked of one set of planes, given centres."""
+
+    sums: Callable[[np.ndarray], np.ndarray]  # (k, C + 1), whose ratios are the next centres
+    labels: Callable[[np.ndarray], np.ndarray]
 
 
 def spatial_fcm(
@@ -30,28 +42,41 @@ def spatial_fcm(
     The window has these `radii` along Z, Y and X. Steps end once no coordinate of a centre moves by
     more than `tolerance`; labels are those of the final centres, so no steps at all only labels.
     """
-    image = Image(np.moveaxis(planes, 0, -1), "ZYXC")
-    halo, size = radii.tolist(), _BLOCK_MEMBERSHIPS // len(centers) * len(planes)
     centers = np.array(centers, np.float64)
-
-    def memberships(block: Block) -> np.ndarray:
-        return spatial_memberships(np.moveaxis(block.pixels, -1, 0), centers, radii, m, p, q)
-
-    def sums(block: Block) -> np.ndarray:
-        pull = memberships(block)[:, *block.core].reshape(len(centers), -1) ** np.float32(m)
-        values = np.nan_to_num(block.pixels[block.core]).reshape(-1, len(planes))
-        return np.column_stack([pull @ values, pull.sum(axis=1)]).astype(np.float64)
-
-    def labels(block: Block) -> np.ndarray:
-        return (memberships(block).argmax(axis=0) + 1) * ~np.isnan(block.pixels[..., 0])
-
+    passes = _passes(planes, len(centers), radii, m, p, q)
     for _ in range(max_steps):
-        total = np.sum(collect(sums, image, "Spatial FCM", halo, size), axis=0)
+        total = passes.sums(centers)
         before, weights = centers.copy(), total[:, -1:]
         np.divide(total[:, :-1], weights, out=centers, where=weights > 0)
         if np.abs(centers - before).max() <= tolerance:
             break
-    return centers, map_blocks(labels, image, "Labelling", np.uint16, (), halo, size)[0]
+    return centers, passes.labels(centers)
+
+
+@accelerated("sfcm.passes")
+def _passes(planes: np.ndarray, k: int, radii: np.ndarray, m: float, p: int, q: int) -> Passes:
+    image = Image(np.moveaxis(on_host(planes), 0, -1), "ZYXC")
+    halo, size = radii.tolist(), _BLOCK_MEMBERSHIPS // k * len(planes)
+
+    def memberships(centers: np.ndarray, block: Block) -> np.ndarray:
+        return spatial_memberships(np.moveaxis(block.pixels, -1, 0), centers, radii, m, p, q)
+
+    def sums(centers: np.ndarray, block: Block) -> np.ndarray:
+        pull = memberships(centers, block)[:, *block.core].reshape(k, -1) ** np.float32(m)
+        values = np.nan_to_num(block.pixels[block.core]).reshape(-1, len(planes))
+        return np.column_stack([pull @ values, pull.sum(axis=1)]).astype(np.float64)
+
+    def labels(centers: np.ndarray, block: Block) -> np.ndarray:
+        return (memberships(centers, block).argmax(axis=0) + 1) * ~np.isnan(block.pixels[..., 0])
+
+    def all_sums(centers: np.ndarray) -> np.ndarray:
+        return np.sum(collect(partial(sums, centers), image, "Spatial FCM", halo, size), axis=0)
+
+    def all_labels(centers: np.ndarray) -> np.ndarray:
+        label = partial(labels, centers)
+        return map_blocks(label, image, "Labelling", np.uint16, (), halo, size)[0]
+
+    return Passes(all_sums, all_labels)
 
 
 def spatial_memberships(

@@ -1,0 +1,122 @@
+"""The cellular network on the card, where its states stay from the first step to the last."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from swarmseg.cuda import card
+from swarmseg.cuda.card import THREADS, CardArray, Kernel, at, cuda, kernel
+from swarmseg.edges.network import rim
+
+_STRIP = 8  # cells of a column for one thread, which share most of their neighbours
+_STEPS_UNWATCHED = 64  # A settled network stays as it is, so the host need seldom look.
+
+
+class Sweep:
+    """One template over (planes, height, width) cells."""
+
+    def __init__(
+        self, template: np.ndarray, shape: tuple[int, ...], border: str, *settings: float
+    ) -> None:
+        """`settings` are the bias, the value of a fixed border, the step and the tolerance."""
+        (tall, wide), (planes, height, width) = template.shape, shape
+        rows = np.pad(rim(height, tall // 2, border), (0, _STRIP), constant_values=-1)
+        self._rims = card.to_card(np.append(rim(width, wide // 2, border), rows), np.int32)
+        self._numbers = card.to_card(np.append(settings, template), np.float32)
+        self._sides = height, width
+        self._kernel = _sweep_kernel(tall, wide)
+        self._grid = card.blocks_for(planes * -(-height // _STRIP) * width), THREADS
+
+    def __call__(
+        self, source: CardArray, drive: CardArray, target: CardArray, moves: CardArray, turn: int
+    ) -> None:
+        """Turn 0 gives template * source + bias. Later ones step, and note in `moves` the last
+        turn on which a cell moved."""
+        self._kernel[self._grid](
+            source, drive, target, self._rims, self._numbers, *self._sides, moves, turn
+        )
+
+
+@card.task
+def run_network(
+    inputs: np.ndarray,
+    states: np.ndarray | float,
+    feedback: np.ndarray,
+    control: np.ndarray,
+    bias: float,
+    border: str,
+    border_value: float,
+    step: float,
+    max_steps: int,
+    tolerance: float,
+) -> tuple[np.ndarray, int] | None:
+    shape = tuple(inputs.shape)
+    size = math.prod(shape)
+    if not (feedback.any() and card.repays(size)):  # A single sweep costs less than its transfer.
+        return None
+    drive, moves = card.empty(size, np.float32), card.to_card([0], np.int64)
+    cells = card.to_card(inputs, np.float32)
+    Sweep(control, shape, border, bias, border_value, 0, 0)(cells, cells, drive, moves, 0)
+    now = card.to_card(np.full(size, states) if np.isscalar(states) else states, np.float32)
+    sweep = Sweep(feedback, shape, border, 0, border_value, step, tolerance)
+    buffers = card.empty(size, np.float32), card.empty(size, np.float32)
+    for turn in range(1, max_steps + 1):
+        sweep(now, drive, buffers[turn % 2], moves, turn)
+        now = buffers[turn % 2]
+        if turn % _STEPS_UNWATCHED == 0 and moves.copy_to_host()[0] < turn:
+            break
+    return now.copy_to_host().reshape(shape), int(moves.copy_to_host()[0])
+
+
+@cache
+def _sweep_kernel(tall: int, wide: int) -> Kernel:
+    """`rims` holds the cell behind each column and then each row of the rimmed grid, or -1."""
+    seen = _STRIP + tall - 1
+
+    def sweep(
+        source: CardArray,
+        drive: CardArray,
+        target: CardArray,
+        rims: CardArray,
+        numbers: CardArray,
+        height: int,
+        width: int,
+        moves: CardArray,
+        turn: int,
+    ) -> None:
+        sums = cuda.local.array(_STRIP, np.float32)
+        column = cuda.local.array(seen, np.float32)
+        states = cuda.local.array(_STRIP, np.float32)
+        drives = cuda.local.array(_STRIP, np.float32)
+        strips = (height + _STRIP - 1) // _STRIP
+        strip, x = cuda.grid(1) // width, cuda.grid(1) % width
+        start, top = strip // strips * height * width, strip % strips * _STRIP
+        if start >= len(source):
+            return
+        bias, fixed, step, tolerance = numbers[0], numbers[1], numbers[2], numbers[3]
+        limit = np.float32(1 if turn else math.inf)
+        for i in range(_STRIP):
+            cell = at(start + min(top + i, height - 1) * width + x)
+            sums[i], states[i], drives[i] = bias, source[cell], drive[cell]
+        for dx in range(wide):
+            beside = rims[at(x + dx)]
+            for i in range(seen):
+                row = rims[at(width + wide - 1 + top + i)]
+                value = source[at(start + max(row, 0) * width + max(beside, 0))]
+                column[i] = fixed if row < 0 or beside < 0 else min(max(value, -limit), limit)
+            for dy in range(tall):
+                weight = numbers[4 + dy * wide + dx]
+                for i in range(_STRIP):
+                    sums[i] += weight * column[i + dy]
+        moved = False
+        for i in range(_STRIP):
+            if top + i < height:
+                rate = sums[i] + drives[i] - states[i]
+                after = states[i] + step * rate if abs(rate) > tolerance else states[i]
+                target[at(start + (top + i) * width + x)] = after if turn else sums[i]
+                moved |= after != states[i]
+        if moved and moves[0] < turn:  # Every writer writes the same number.
+            moves[0] = turn
+
+    return kernel(sweep)

@@ -1,0 +1,77 @@
+"""Pixels cross to the card in their own type, which is usually small, and become rows there."""
+
+import math
+
+import numpy as np
+
+from swarmseg.cuda import card
+from swarmseg.cuda.card import THREADS, CardArray, at, cuda, kernel
+from swarmseg.segmentation.features import Features
+
+
+def scaled_rows(
+    values: np.ndarray,
+    valid: np.ndarray | None,
+    offset: np.ndarray | float,
+    factor: np.ndarray | float,
+    limit: float,
+    real: type,
+) -> CardArray:
+    """(n, channels) values as (channels, n) rows of (values - offset) * factor.
+
+    They are held within `limit` of zero, and are NaN where not `valid`.
+    """
+    count, channels = values.shape
+    dtype = values.dtype.newbyteorder("=")
+    if dtype.char in "?eg":  # Kernels have no arithmetic for these.
+        dtype = np.dtype(np.float64 if dtype.char == "g" else np.float32)
+    by_band = abs(values.strides[0]) < abs(values.strides[1])
+    rows = card.empty(values.size, real)
+    _scale[card.blocks_for(count), THREADS](
+        card.to_card(values.T if by_band else values, dtype),
+        *((1, count) if by_band else (channels, 1)),
+        card.to_card([1] if valid is None else valid, np.uint8),
+        card.to_card([np.broadcast_to(each, channels) for each in (offset, factor)], np.float64),
+        float(limit),
+        rows,
+    )
+    return rows
+
+
+def feature_rows(
+    features: Features,
+    values: np.ndarray,
+    valid: np.ndarray | None = None,
+    scale: float = 1,
+    limit: float = math.inf,
+    real: type | None = None,
+) -> CardArray:
+    """`Features.rows`, times `scale`."""
+    frame = features.frame
+    real = real or frame.dtype
+    if features.colorspace != "native" or frame.offset.dtype.kind != "f":
+        with np.errstate(all="ignore"):  # Pixels that do not count may hold anything.
+            return scaled_rows(features.rows(values).T, valid, 0, scale, limit, real)
+    factor = scale * frame.scale * (1 if frame.gain is None else frame.gain)
+    return scaled_rows(values, valid, frame.offset, factor, limit, real)
+
+
+@kernel
+def _scale(
+    values: CardArray,
+    pixel_step: int,
+    channel_step: int,
+    valid: CardArray,
+    terms: CardArray,
+    limit: float,
+    rows: CardArray,
+) -> None:
+    pixel, channels = cuda.grid(1), len(terms) // 2
+    count = len(rows) // channels
+    if pixel >= count:
+        return
+    counts = valid[min(pixel, len(valid) - 1)]
+    for c in range(channels):
+        value = np.float64(values[at(pixel * pixel_step + c * channel_step)])
+        value = min(max((value - terms[c]) * terms[channels + c], -limit), limit)
+        rows[at(c * count + pixel)] = value if counts else math.nan
