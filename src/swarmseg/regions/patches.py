@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,9 +21,19 @@ class Face:
 
     nodes: np.ndarray  # each pixel's node, or -1
     continues: np.ndarray  # whether, seen from this tile, its piece goes on across the seam
+    solid: np.ndarray  # whether it and the pixel opposite are both solid
+    specks: np.ndarray  # whether its node is made only of specks
     # Only on a far face: empty nodes that stand for pieces beyond it, and a pixel facing each.
-    ghosts: np.ndarray
-    anchors: np.ndarray
+    ghosts: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    anchors: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+
+    def links(self, after: "Face") -> np.ndarray:
+        """The pairs of nodes that are one, given the near face of the next tile."""
+        # Two tiles may give one speck to different pieces, and it must not bridge them.
+        safe = (self.solid & after.solid) | self.specks | after.specks
+        same = self.continues & after.continues & safe
+        mine = np.concatenate([self.nodes[same], self.ghosts])
+        return np.column_stack([mine, np.append(after.nodes[same], after.nodes[self.anchors])])
 
     def renumbered(self, owner: np.ndarray) -> "Face":
         return replace(self, nodes=renumbered(self.nodes, owner), ghosts=owner[self.ghosts])
@@ -72,7 +82,7 @@ def describe(
     for axis, (side, depth) in enumerate(zip(block.core, plan.tiling.halo, strict=True)):
         rows = np.moveaxis(modes, axis + 1, 0)
         rows[: max(0, side.start - depth // 2)] = rows[side.stop + depth // 2 :] = np.nan
-    pieces = find_pieces(modes, plan.link_distance, plan.piece_size)
+    pieces, solid = find_pieces(modes, plan.link_distance, plan.piece_size)
     core = pieces[block.core]
     if core.size < pieces.size:  # A piece may hold together only through the halo.
         core = link(np.where(core < 0, np.nan, core)[None], 0)
@@ -87,14 +97,18 @@ def describe(
             (first, np.full_like(first, axis), labels.take(first), labels.take(first + stride))
         )
     near, far = {}, {}
-    none = np.empty(0, np.int32)
+    has_solid = np.zeros(count + 1, bool)
+    has_solid[core[solid[block.core]]] = True
+
+    def face(at: np.ndarray, across: int) -> Face:
+        nodes = labels.take(at)
+        continues = (pieces.take(at) == pieces.take(at + across)) & (nodes >= 0)
+        return Face(nodes, continues, solid.take(at) & solid.take(at + across), ~has_solid[nodes])
+
     for axis, side in enumerate(block.core):
         stride = math.prod(labels.shape[axis + 1 :])
         if side.start > 0:
-            at = _layer(block, axis, side.start)
-            near[axis] = Face(
-                labels.take(at), pieces.take(at) == pieces.take(at - stride), none, none
-            )
+            near[axis] = face(_layer(block, axis, side.start), -stride)
         if side.stop < labels.shape[axis]:
             at = _layer(block, axis, side.stop - 1)
             nodes, beyond = labels.take(at), pieces.take(at + stride)
@@ -102,7 +116,7 @@ def describe(
             keys = nodes[facing].astype(np.int64) * pieces.size + beyond[facing]
             _, anchors, ghost = np.unique(keys, return_index=True, return_inverse=True)
             ghosts = count + np.arange(len(anchors))
-            far[axis] = Face(nodes, pieces.take(at) == beyond, ghosts, facing[anchors])
+            far[axis] = replace(face(at, stride), ghosts=ghosts, anchors=facing[anchors])
             rows.append((at[facing], np.full_like(facing, axis), nodes[facing], count + ghost))
             count += len(anchors)
 

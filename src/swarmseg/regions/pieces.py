@@ -14,19 +14,20 @@ def link(modes: np.ndarray, distance: float) -> np.ndarray:
     return parent.reshape(modes.shape[1:])
 
 
-def find_pieces(modes: np.ndarray, distance: float, min_size: int) -> np.ndarray:
-    """`link`, after which each piece under `min_size` joins the neighbour nearest in colour."""
+def find_pieces(modes: np.ndarray, distance: float, min_size: int) -> tuple[np.ndarray, np.ndarray]:
+    """`link`, after which each speck under `min_size` joins the neighbour nearest in colour.
+
+    Also returns which pixels are solid: those that were in no speck.
+    """
     labels = link(modes, distance)
-    count = int(labels.max()) + 1
-    if min_size <= 1 or count < 2:
-        return labels
     flat = labels.ravel()
     ends = [
         np.stack([flat[first], flat[first + stride]], axis=1)
         for first, stride in (touching(labels, axis) for axis in range(3))
     ]
-    sums = colour_sums(labels, modes, count)
-    return renumbered(labels, absorb(sums, np.concatenate(ends), min_size))
+    sums = colour_sums(labels, modes, int(labels.max()) + 1)
+    solid = np.append(sums[:, 0] >= min_size, False)[labels]
+    return renumbered(labels, absorb(sums, np.concatenate(ends), min_size)), solid
 
 
 def colour_sums(labels: np.ndarray, modes: np.ndarray, count: int) -> np.ndarray:

@@ -44,10 +44,7 @@ class _Seams:
         self._graphs.append(patch.graph)
         self._nodes.append(nodes)
         for axis, face in patch.near.items():
-            before, after = self._open.pop((index, axis)), face.renumbered(nodes)
-            same = before.continues & after.continues & (after.nodes >= 0)
-            self._links.append(np.stack([before.nodes[same], after.nodes[same]], axis=1))
-            self._links.append(np.stack([before.ghosts, after.nodes[before.anchors]], axis=1))
+            self._links.append(self._open.pop((index, axis)).links(face.renumbered(nodes)))
         for axis, face in patch.far.items():
             awaited = tuple(place + (at == axis + 1) for at, place in enumerate(index))
             self._open[awaited, axis] = face.renumbered(nodes)
