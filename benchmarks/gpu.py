@@ -1,0 +1,325 @@
+"""The GPU against the CPU, plain CuPy and the card's copy bandwidth. Every timing is checked.
+
+`taskset -c 0,1 python -m benchmarks gpu` holds both to two cores. It needs about 20 GB on the card.
+"""
+
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+
+import swarmseg as ss
+from benchmarks.harness import Skipped, Table, duration, timed
+from swarmseg.cluster.objective import Objective, nearest
+from swarmseg.cluster.samples import Samples
+from swarmseg.edges import LIBRARY, simulate
+from swarmseg.edges.network import run_network
+from swarmseg.edges.simulator import TOLERANCE
+from swarmseg.regions import mean_shift_filter
+from swarmseg.regions.lab import to_lab
+from swarmseg.regions.shift import shift_pixels
+from swarmseg.segmentation.spatial.sfcm import spatial_fcm
+from swarmseg.threads import thread_count
+
+SIDE, VOLUME_SIDE, CUBE_SIDE, BANDS, K = 4096, 512, 1024, 200, 8
+SFCM_STEPS, POLISH_STEPS = 5, 20
+WINDOW, RADII = ((0, 8, 8), 7.0, 5), np.array([1, 1, 1])
+GREYS = np.array([[-1.4], [-0.6], [0.4], [1.6]])
+LEAST_AGREEMENT = 0.999
+
+
+@cache
+def libraries():
+    """CuPy, and the plain versions that are written in it."""
+    try:
+        with ss.on_device("cuda"):
+            return import_module("cupy"), import_module("benchmarks.gpu_plain")
+    except ss.UsageError as missing:
+        raise Skipped(str(missing)) from None
+    except ImportError:
+        raise Skipped("the comparison needs CuPy") from None
+
+
+def hardware():
+    name = libraries()[0].cuda.runtime.getDeviceProperties(0)["name"].decode()
+    return f"{name}, with {thread_count()} CPU cores for either path"
+
+
+@cache
+def photograph():
+    from skimage import data
+
+    return np.tile(data.astronaut(), (SIDE // 512, SIDE // 512, 1))
+
+
+def patches(shape, k):
+    """Classes from 0 in patches, on the card."""
+    cp, plain = libraries()
+    field = plain.ndimage.gaussian_filter(cp.random.default_rng(0).random(shape, "f4"), 6)
+    cuts = cp.quantile(field.ravel()[::97], cp.arange(1, k) / k).astype("f4")
+    return cp.searchsorted(cuts, field.ravel()).reshape(shape)
+
+
+def with_noise(values, deviation):
+    noise = libraries()[0].random.default_rng(1).standard_normal(values.shape, "f4")
+    return (values + deviation * noise).astype("u2").get()
+
+
+@cache
+def volume():
+    return with_noise(1000 * patches((VOLUME_SIDE,) * 3, 4).astype("f4") + 3500, 250)
+
+
+@cache
+def cube():
+    """Each pixel mixes its class's spectrum with some of another, so the polish has work to do."""
+    cp = libraries()[0]
+    spectra = 4000 + 100 * np.random.default_rng(0).normal(size=(K, BANDS)).cumsum(axis=1)
+    spectra, classes = cp.asarray(spectra, "f4"), patches((CUBE_SIDE,) * 2, K)
+    share = 0.6 * cp.random.default_rng(2).random((*classes.shape, 1), "f4") ** 2
+    return with_noise((1 - share) * spectra[classes] + share * spectra[(classes + 1) % K], 100)
+
+
+def shapes():
+    return (patches((SIDE, SIDE), 3) == 2).get()
+
+
+def lab_planes():
+    return to_lab(np.moveaxis(photograph(), -1, 0).astype("f4", order="C") / 255)[:, None]
+
+
+def grey_planes():
+    return (volume()[None].astype("f4") - 5000) / 1000
+
+
+def band_samples():
+    samples = Samples.of(cube().reshape(-1, BANDS).T.astype("f4", order="C") - 4000)
+    return samples, samples.thinned(K).points + 1
+
+
+def hole_filling(cells):
+    layer = LIBRARY["hole-filling"]
+    weights = layer.A.astype("f4"), layer.B.astype("f4"), layer.z
+    inputs = np.where(cells, 1, -1).astype("f4")[None]
+    return inputs, 1.0, *weights, "fixed", -1.0, layer.step, 10 * SIDE, TOLERANCE
+
+
+def checked(name, agree):
+    share = float(np.mean(agree))
+    if share < LEAST_AGREEMENT:
+        raise AssertionError(f"{name}: only {share:.4%} of the results agree")
+    return f"{share:.4%}"
+
+
+def same_colours(found, expected):
+    """To a tenth of a Lab unit or grey level."""
+    return np.abs(found - expected).max(axis=int(np.argmax(np.equal(found.shape, 3)))) <= 0.1
+
+
+def race(name, job, small, large, agree=np.equal, plain=None):
+    """A row for `job(large)`. The CPU's kernels are compiled on `small`."""
+    job(small)
+    slow, expected = timed(lambda: job(large), 1, warm=False)
+    with ss.on_device("cuda"):
+        fast, found = timed(lambda: job(large), 3)
+    row = [name, duration(slow), duration(fast), f"{slow / fast:.1f}x"]
+    if plain:
+        seconds, theirs = timed(lambda: plain(libraries()[0].asarray(large)).get(), 1)
+        checked(f"{name} in CuPy", agree(theirs, expected))
+        row.append(duration(seconds))
+    return [*row, checked(name, agree(found, expected))]
+
+
+def iterations():
+    plain = libraries()[1]
+    planes, greys, (samples, start) = lab_planes(), grey_planes(), band_samples()
+    cells, *network = hole_filling(shapes())
+
+    def plain_sfcm(planes):
+        centers = GREYS
+        for _ in range(SFCM_STEPS):
+            centers = plain.spatial_step(planes, centers, RADII)
+        return (plain.spatial_memberships(planes, centers, RADII).argmax(axis=0) + 1).astype("u1")
+
+    def polish(rows):
+        return Objective(2).converge(Samples.of(rows), start, POLISH_STEPS, -1, False).centers
+
+    def plain_polish(rows):
+        centers = start
+        for _ in range(POLISH_STEPS):
+            centers = plain.fcm_step(rows, centers)[1]
+        return libraries()[0].asarray(centers)
+
+    rows = [
+        race(
+            "Mean-shift filter, 16 megapixels, radius 8",
+            lambda values: shift_pixels(values, *WINDOW),
+            planes[..., :64, :64],
+            planes,
+            same_colours,
+            lambda values: plain.shift_pixels(values, *WINDOW),
+        ),
+        race(
+            f"Spatial FCM, 512³, 4 classes, {SFCM_STEPS} steps and labels",
+            lambda values: spatial_fcm(values, GREYS, RADII, 2.0, 1, 1, SFCM_STEPS, 0)[1],
+            greys[:, :8],
+            greys,
+            plain=plain_sfcm,
+        ),
+        race(
+            "Hole filling, 16 megapixels, until it settles",
+            lambda inputs: run_network(inputs, *network)[0],
+            cells[:, :64, :64],
+            cells,
+            lambda found, expected: (found > 0) == (expected > 0),
+            lambda inputs: plain.run_network(inputs, *network),
+        ),
+        race(
+            f"FCM, 1 megapixel x {BANDS} bands, {K} classes, {POLISH_STEPS} steps",
+            polish,
+            samples.rows[:, :9999],
+            samples.rows,
+            lambda *both: np.equal(*(nearest(samples.rows, centers)[0] for centers in both)),
+            plain_polish,
+        ),
+    ]
+    return Table(
+        "The iterative jobs",
+        f"{hardware()}. From float32 in main memory and back, transfers included. "
+        "The GPU's time is the median of 3 after a first call; the others are one run.",
+        ("Job", "CPU", "GPU", "Speed-up", "Plain CuPy", "Pixels that agree"),
+        rows,
+    )
+
+
+def whole_calls():
+    libraries()
+    picture, stack, bands, cells = photograph(), volume(), cube(), shapes()
+    model = ss.segment(bands[:64], K, channel_axis=-1).model
+
+    def same_borders(found, expected):  # One region more would renumber all the later ones.
+        return (np.diff(found) != 0) == (np.diff(expected) != 0)
+
+    def segment(image, k, **options):
+        return ss.segment(image, k, **options).labels
+
+    calls = [
+        ("`mean_shift_filter`, 16 megapixels", mean_shift_filter, picture, same_colours),
+        ("`find_regions`, 16 megapixels", ss.find_regions, picture, same_borders),
+        ("`segment`, sfcm, 512³", lambda x: segment(x, 4, method="sfcm"), stack, np.equal),
+        (
+            "`simulate`, hole filling, 16 megapixels",
+            lambda x: simulate("hole-filling", x).state > 0,
+            cells,
+            np.equal,
+        ),
+        (
+            f"`segment`, 1 megapixel x {BANDS} bands",
+            lambda x: segment(x, K, channel_axis=-1),
+            bands,
+            np.equal,
+        ),
+        (
+            f"`Model.apply`, 1 megapixel x {BANDS} bands",
+            lambda x: model.apply(x, -1).labels,
+            bands,
+            np.equal,
+        ),
+    ]
+    return Table(
+        "Whole calls",
+        f"{hardware()}. Everything that the call does, on 8- or 16-bit pixels in main memory. "
+        "Surveys, the search and the merging of regions stay on the CPU.",
+        ("Call", "CPU", "GPU", "Speed-up", "Pixels that agree"),
+        [race(name, job, image[:48], image, agree) for name, job, image, agree in calls],
+    )
+
+
+def passes():
+    cp, plain = libraries()
+    from swarmseg.cuda import card, clusters, network, sfcm
+
+    def seconds(job, calls=10):
+        def several():
+            values = [job() for _ in range(calls)]
+            cp.cuda.runtime.deviceSynchronize()
+            return values[-1]
+
+        total, value = timed(several)
+        return total / calls, value
+
+    source, target = cp.random.default_rng(0).random((2, 1 << 28), "f4")
+    copy = 2 * source.nbytes / seconds(lambda: cp.copyto(target, source))[0]
+
+    def row(name, size, ours, theirs, agree):
+        (fused, found), (slow, expected) = seconds(ours), seconds(theirs, 2)
+        checked(name, agree(found, expected))
+        rate, times = size / fused, (duration(fused), duration(slow), f"{slow / fused:.1f}x")
+        return [name, *times, f"{rate / 1e9:.0f}", f"{rate / copy:.0%}"]
+
+    def same_centers(sums, expected):
+        return np.abs(sums[:, :-1] / sums[:, -1:] - expected) < 1e-3 * np.ptp(expected)
+
+    def cluster_rows(name, values, start):
+        rows, weights = card.to_card(values), card.to_card(cp.ones(values.shape[1], "f4"))
+        resident = clusters.Resident(rows, weights, 2.0, len(start))
+        yield row(
+            f"FCM pass, {name}",
+            rows.nbytes + weights.nbytes,
+            lambda: resident(start)[1],
+            lambda: plain.fcm_step(values, start)[1],
+            same_centers,
+        )
+        yield row(
+            f"Labelling, {name}",
+            rows.nbytes + weights.size,
+            lambda: clusters.classify(rows, start),
+            lambda: plain.labels(values, start),
+            lambda found, expected: found.copy_to_host() == expected.get(),
+        )
+
+    samples, start = band_samples()
+    spectra = cp.tile(cp.asarray(samples.rows), 4)
+    rows = list(cluster_rows(f"4 megapixels x {BANDS} bands, {K} classes", spectra, start))
+    colours = lab_planes().reshape(3, -1)
+    start = Samples.of(colours).thinned(4).points + 1
+    rows += cluster_rows(
+        "64 megapixels x 3 bands, 4 classes", cp.tile(cp.asarray(colours), 4), start
+    )
+
+    cells, _, feedback, _, _, border, *settings, _, tolerance = hole_filling(shapes())
+    states, drive = cp.asarray(cells), cp.random.default_rng(0).random(cells.shape, "f4")
+    sweep = network.Sweep(feedback, cells.shape, border, 0, *settings, tolerance)
+    after, moves = card.empty(cells.size, "f4"), card.to_card([0], "i8")
+    grids, weights = (card.to_card(states), card.to_card(drive), after), cp.asarray(feedback)
+    rows.append(
+        row(
+            "Network step, 16 megapixels",
+            3 * cells.nbytes,
+            lambda: sweep(*grids, moves, 1),
+            lambda: plain.network_step(states, drive, weights, *settings, tolerance),
+            lambda _, expected: np.abs(after.copy_to_host() - expected.get().ravel()) < 1e-4,
+        )
+    )
+    planes = cp.asarray(grey_planes())
+    spatial = sfcm.passes(planes, len(GREYS), RADII, 2.0, 1, 1)
+    rows.append(
+        row(
+            "Spatial FCM step, 512³, 4 classes",
+            planes.nbytes,
+            lambda: spatial.sums(GREYS),
+            lambda: plain.spatial_step(planes, GREYS, RADII),
+            same_centers,
+        )
+    )
+    return Table(
+        "One pass over data on the card",
+        f"{hardware()}. A copy on the card moves {copy / 1e9:.0f} GB/s, read plus written. A pass "
+        "counts each input read once and each output written once, and is timed from the host, "
+        "launches included. A spatial FCM step is bound by arithmetic, not by memory.",
+        ("Pass", "Fused", "Plain CuPy", "Speed-up", "GB/s", "Share of a copy's"),
+        rows,
+    )
+
+
+TABLES = (iterations, whole_calls, passes)

@@ -1,0 +1,147 @@
+"""Whole jobs on the card against the same jobs on the CPU."""
+
+import numpy as np
+import pytest
+
+import swarmseg as ss
+from swarmseg.cuda import card
+from swarmseg.edges import simulate
+from swarmseg.regions import mean_shift_filter
+from swarmseg.segmentation import classes, survey
+
+SHAPE = (5, 6) if card.SIMULATED else (301, 403)
+needs_hardware = pytest.mark.skipif(card.SIMULATED, reason="needs a real card")
+
+
+def picture(channels, dtype="u1", shape=SHAPE):
+    """Three noisy stripes."""
+    rng = np.random.default_rng(channels)
+    stripes = np.arange(shape[-1]) * 3 // shape[-1]
+    means = np.array([[20], [60], [100]]) + rng.uniform(-9, 9, (3, channels))
+    return (means[stripes] + rng.uniform(-9, 9, (*shape, channels))).astype(dtype)
+
+
+def holes(shape=SHAPE):
+    return np.random.default_rng(0).random(shape) > 0.2
+
+
+def assert_same_classes(found, expected):
+    assert (np.asarray(found.labels) == np.asarray(expected.labels)).mean() >= 0.999
+    assert found.labels.dtype == expected.labels.dtype
+    np.testing.assert_allclose(found.centers, expected.centers, rtol=1e-3)
+    np.testing.assert_allclose(found.counts, expected.counts, rtol=1e-3)
+    np.testing.assert_allclose(found.memberships(), expected.memberships(), atol=1e-3)
+    assert found.objective == pytest.approx(expected.objective, rel=1e-3)
+    assert found.scores == pytest.approx(expected.scores, rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("image", "options"),
+    [
+        (picture(5, "u2"), {"mask": holes(), "standardize": True}),
+        (picture(3), {"method": "kmeans", "colorspace": "lab"}),
+        (picture(3, ">f4")[::-1], {"m": 1.5}),
+        (picture(3, "f2"), {}),
+        (picture(3, "i8") + 2**60, {}),
+        (picture(1, "f8") * 1e-20, {}),
+        (np.moveaxis(np.moveaxis(picture(5, "i2"), -1, 0).copy(), 0, -1), {}),
+        (picture(1), {"method": "sfcm", "mask": holes()}),
+    ],
+)
+def test_segment(used, image, options):
+    expected = ss.segment(image, 3, channel_axis=-1, **options)
+    assert not used
+    assert_same_classes(ss.segment(image, 3, channel_axis=-1, device="cuda", **options), expected)
+    assert used
+
+
+def test_the_polish_on_pixels(used, monkeypatch):
+    image = picture(3, "f4")
+    whole = survey.survey([ss.Image(image, "YXC")])
+    sample = survey.Survey(whole.values[::5], None, whole.count, 5)
+    monkeypatch.setattr(classes, "survey", lambda images: sample)
+    expected = ss.segmentation.fit_model([image], 3).centers
+    found = ss.segmentation.fit_model([image], 3, device="cuda").centers
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    assert used
+
+
+@pytest.mark.parametrize("method", ["fcm", "sfcm"])
+def test_blocks_leave_no_seam(used, monkeypatch, method):
+    shape = (14, 2, 3) if card.SIMULATED else (70, 50, 60)
+    image, options = picture(1, "f4", shape)[..., 0], {"channel_axis": None, "mask": holes(shape)}
+    expected = ss.segment(image, 3, method, **options)
+    monkeypatch.setattr("swarmseg.device._CARD_BLOCK_VALUES", image.size // 3)
+    assert_same_classes(expected.model.apply(image, **options, device="cuda"), expected)
+    assert used
+
+
+def test_a_lazy_result_keeps_its_device(used):
+    dask_array = pytest.importorskip("dask.array")
+    expected = ss.segment(picture(3), 3)
+    lazy = dask_array.from_array(picture(3), (SHAPE[0] // 2 + 1, -1, -1))
+    found = expected.model.apply(lazy, device="cuda")
+    for ask in (found.labels.compute, lambda: found.memberships().compute(), lambda: found.counts):
+        used.clear()
+        ask()
+        assert used
+    assert_same_classes(found, expected)
+
+
+def test_too_many_classes_are_left_to_the_cpu(used):
+    image = np.arange(70.0).reshape(7, 10)
+    assert ss.segment(image, 70, "kmeans", device="cuda").labels.ravel().tolist() == [*range(1, 71)]
+    assert not used
+
+
+@pytest.mark.parametrize("channels", [1, 3, 5])
+def test_the_mean_shift_filter(used, channels):
+    image, options = picture(channels), {"channel_axis": -1, "mask": holes()}
+    expected = mean_shift_filter(image, 2, **options)
+    found = mean_shift_filter(image, 2, device="cuda", **options)
+    assert np.isclose(found, expected, atol=0.01, equal_nan=True).all(-1).mean() >= 0.999
+    assert used
+
+
+def test_regions(used):
+    np.testing.assert_array_equal(
+        ss.find_regions(picture(3), 3, device="cuda"), ss.find_regions(picture(3), 3)
+    )
+    assert used
+
+
+def test_a_template(used):
+    expected = ss.detect_edges(holes(), template="hole-filling")
+    found = ss.detect_edges(holes(), template="hole-filling", device="cuda")
+    np.testing.assert_array_equal(found, expected)
+    assert used
+
+
+@needs_hardware
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_arrays_that_are_on_the_card(library):
+    module = pytest.importorskip(library)
+    send = module.asarray if library == "cupy" else lambda array: module.tensor(array).cuda()
+    expected = ss.segment(picture(3), 3, mask=holes())
+    for device in ("cpu", "cuda"):
+        found = ss.segment(send(picture(3)), 3, mask=send(holes()), device=device)
+        assert_same_classes(found, expected)
+    found = simulate("hole-filling", send(holes()).T, device="cuda")
+    np.testing.assert_array_equal(found.output, simulate("hole-filling", holes().T).output)
+    there = send(picture(3, "f4"))
+    address = card.to_card(there, np.float32).__cuda_array_interface__["data"][0]
+    assert address == there.__cuda_array_interface__["data"][0]
+
+
+@needs_hardware
+def test_every_run_gives_one_answer():
+    image = picture(40, "u2", (700, 700))
+    first, second = (ss.segment(image, 3, channel_axis=-1, device="cuda") for _ in range(2))
+    assert first.objective == second.objective
+    np.testing.assert_array_equal(first.centers, second.centers)
+
+
+@needs_hardware
+def test_running_out_of_memory_is_one_line():
+    with pytest.raises(ss.InputError, match="GPU is out of memory"):
+        card.task(card.empty)(1 << 42, np.uint8)
