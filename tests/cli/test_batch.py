@@ -4,12 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from command_line import CLASSES, GREYS, files, load, save, swarmseg
 
 from swarmseg import UsageError
 from swarmseg.cli.options import parse_bands
+from swarmseg.image import as_image
+from swarmseg.io import write_labels
 
-NAMES = ["two words.png", "细胞 图像.png", "[bold]a[1].png", "CAPS.PNG", "$x^$.png", "=1+1.png"]
+NAMES = ["细胞 two words.png", "[bold]$x^$[1].PNG", "=1+1.png"]
 
 
 def names_in(folder):
@@ -135,6 +138,31 @@ def test_one_mask_serves_a_folder_and_is_not_segmented():
     save("in/a.png"), save("in/roi.png", CLASSES > 1)
     assert swarmseg("segment in -k 2 --mask in/roi.png -o out").status == 0
     assert names_in("out") == ["a.labels.png"]
+
+
+def test_a_stack_s_mask_is_a_folder_of_slices_or_a_file_that_is_not_stacked():
+    for name in ("1.png", "2.png"):
+        save(f"in/{name}"), save(f"roi/{name}", CLASSES > 1)
+    assert swarmseg("segment in --stack slices -k 2 --mask roi -o a.npy").status == 0
+    np.testing.assert_array_equal(np.load("a.npy"), [CLASSES - 1] * 2)
+    save("in/roi.png", CLASSES > 1)
+    assert "2 channels" in swarmseg("segment in --stack bands -k 2 --mask in/roi.png").out
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".nii.gz"])
+def test_a_damaged_file_does_not_stop_a_large_joint_batch(monkeypatch, suffix):
+    monkeypatch.setattr("swarmseg.cli.segmenting._MOST_HELD_BYTES", 0)
+    noise = np.random.default_rng(0).integers(0, 255, (90, 90), np.uint8)
+    bad = Path("bad" + suffix)
+    if suffix == ".tif":
+        tifffile.imwrite(bad, noise, compression="zlib")
+    else:
+        write_labels(bad, noise, as_image(noise))
+    content = bad.read_bytes()
+    bad.write_bytes(content[:2000] + bytes(3000) + content[5000:])
+    ran = swarmseg("segment -k 3 --joint", bad, save("a.tif"))
+    assert (ran.status, ran.err.count("Error: bad")) == (1, 1)
+    np.testing.assert_array_equal(load("a.labels.tif"), CLASSES)
 
 
 def test_a_stack_is_named_after_its_folder_or_what_its_files_share():

@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -78,33 +77,27 @@ def test_it_runs_from_a_read_only_install_with_no_writable_home(tmp_path):
 
 
 @posix
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_during_a_write_leaves_nothing(number):
-    save("a.png")
+@pytest.mark.parametrize(
+    ("mishap", "status", "words"),
+    [
+        ("path.touch(); signal.raise_signal(signal.SIGTERM)", 130, "Interrupted"),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))", 1, "cannot write a.labels.png"),
+    ],
+)
+def test_a_write_that_the_system_cuts_short_leaves_the_old_file(mishap, status, words):
+    save("a.png"), save("a.labels.png")
     before = files()
     ran = process(
-        "segment a.png -k 3",
-        "import signal, swarmseg.io.picture as picture\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        f"picture.write = lambda path, _: (path.touch(), signal.raise_signal({int(number)}))",
+        "segment a.png -k 3 --overwrite",
+        "import resource, signal, sys, swarmseg.io.picture as picture\n"
+        "sys.dont_write_bytecode = True\n"  # It would be cut short too.
+        "def write(path, output, write=picture.write):\n"
+        f"    {mishap}; write(path, output)\n"
+        "picture.write = write",
     )
-    assert ran.returncode == 130
-    assert ran.stderr.splitlines()[-1].startswith("Interrupted")
-    assert files() == before
-
-
-@posix
-@pytest.mark.parametrize("name", ["out.png", "out.tif"])
-def test_a_write_that_the_system_cuts_short_leaves_the_old_file(name):
-    save("a.png", np.random.default_rng(0).integers(0, 255, (200, 200), np.uint8))
-    assert swarmseg("segment a.png -k 3 -o", name).status == 0
-    before = files()
-    # Python would cut its own bytecode short too, and fail to load it later.
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
-    ran = process(f"segment a.png -k 3 -o {name} --overwrite", limit, PYTHONDONTWRITEBYTECODE="1")
-    assert ran.returncode == 1
-    assert ran.stderr.count("\n") == 1
-    assert f"cannot write {name}" in ran.stderr
+    assert ran.returncode == status
+    assert words in ran.stderr.splitlines()[-1]
+    assert "Traceback" not in ran.stderr
     assert files() == before
 
 

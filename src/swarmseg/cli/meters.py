@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TextIO
@@ -58,29 +58,21 @@ class _Bars(Meter):
         from rich import progress
         from rich.console import Console
 
-        class LastingProgress(progress.Progress):
-            def get_renderables(self) -> Iterable[Any]:
-                yield self.make_tasks_table(t for t in self.tasks if (t.elapsed or 0) >= BAR_DELAY)
-
         self._lock = threading.RLock()
-        self._bars = LastingProgress(
+        self._live: Any = None
+        self._bars = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.TimeRemainingColumn(),
             progress.TextColumn("remaining"),
             console=Console(file=stream),
-            transient=True,
-            refresh_per_second=4,
-            redirect_stdout=False,
-            redirect_stderr=False,
         )
 
     @contextmanager
     def task(self, description: str, total: float) -> Iterator[Advance]:
-        with self._lock:
-            self._bars.start()
-            task = self._bars.add_task(description, total=total)
+        task = self._bars.add_task(description, total=total)
+        self._open()
         try:
             yield lambda amount: self._bars.advance(task, amount)
         finally:
@@ -89,11 +81,33 @@ class _Bars(Meter):
     @contextmanager
     def paused(self) -> Iterator[None]:
         with self._lock:
-            showing = self._bars.live.is_started
+            showing = self._live is not None
             self.close()
             yield
-            if showing:
-                self._bars.start()
+            if showing and self._bars.tasks:
+                self._open()
 
     def close(self) -> None:
-        self._bars.live.stop()
+        with self._lock:
+            if self._live:
+                self._live.stop()
+                self._live = None
+
+    def _open(self) -> None:
+        from rich.live import Live
+
+        # A restarted display would erase as many lines as it had before, so each is a new one.
+        with self._lock:
+            if not self._live:
+                self._live = Live(
+                    console=self._bars.console,
+                    get_renderable=self._lasting_bars,
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._live.start()
+
+    def _lasting_bars(self) -> Any:
+        lasting = [task for task in self._bars.tasks if (task.elapsed or 0) >= BAR_DELAY]
+        return self._bars.make_tasks_table(lasting)

@@ -21,7 +21,7 @@ def argument(metavar: str, help: str) -> Any:
 
 
 Input = Annotated[Path, argument("INPUT", "An image file.")]
-Inputs = Annotated[list[Path], argument("INPUT...", "Image files, or folders of them.")]
+Inputs = Annotated[list[Path], argument("INPUT", "Image files, or folders of them.")]
 Output = Annotated[
     Path | None,
     option(

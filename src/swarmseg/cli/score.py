@@ -13,7 +13,7 @@ from swarmseg.version import __version__
 def command(
     labels: Annotated[Path, argument("LABELS", "Classes, regions or edges.")],
     truths: Annotated[
-        list[Path], argument("TRUTH...", "Images on the same grid, or Berkeley .mat files.")
+        list[Path], argument("TRUTH", "Images on the same grid, or Berkeley .mat files.")
     ],
     kind: Annotated[
         str, option("--as", metavar="KIND", help="What LABELS holds: classes, regions or edges.")

@@ -134,4 +134,4 @@ def _is_drawing(values: np.ndarray, thickest: int) -> bool:
     for _ in range(thickest):
         solid = solid[..., 1:, :] & solid[..., :-1, :]
         solid = solid[..., 1:] & solid[..., :-1]
-    return np.count_nonzero(solid) <= _SOLID_SHARE * np.count_nonzero(drawn)
+    return bool(np.count_nonzero(solid) <= _SOLID_SHARE * np.count_nonzero(drawn))

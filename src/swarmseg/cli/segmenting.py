@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from swarmseg import blocks
 from swarmseg.cli import console
 from swarmseg.cli.batch import Batch, Job
 from swarmseg.cli.class_table import show_summary, summarise
@@ -58,7 +59,17 @@ def joint_model(batch: Batch, settings: Mapping[str, Any], lazy: bool | None) ->
         with suppress(InputError):  # It is named when the model refuses to label it.
             matched.append(matching_bands(image, *usual, "the model"))
     matched.sort(key=lambda image: (image.bands, image.band_count) != usual)
-    model = fit_model(matched, **settings)
+    try:
+        model = fit_model(matched, **settings)
+    except InputError:
+        if not any(image.lazy for image in matched):
+            raise
+        # Damage inside a streamed file shows only now. Find each such file, and fit without it.
+        failures = len(batch.failures)
+        batch.run(lambda job: blocks.collect(lambda block: None, job.image, "Checking"), True)
+        if len(batch.failures) == failures:
+            raise
+        return joint_model(batch, settings, lazy)
     for note in model.classes.notes:
         console.note(f"Joint model: {note}")
     return model

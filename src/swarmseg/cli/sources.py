@@ -59,8 +59,7 @@ def with_masks(sources: list[Source], mask: Path | None) -> list[Source]:
         raise InputError(f"{mask}: no such mask")
     masks = list_images(mask)
     if masks == [mask]:
-        others = [source for source in sources if located(source.path) != located(mask)]
-        return [replace(source, mask=mask) for source in others or sources]
+        return [replace(source, mask=mask) for source in _without(sources, mask) or sources]
     if any(located(source.path).parent == mask.resolve() for source in sources):
         masks = [path for path in masks if _MASK_MARK.search(split_name(path)[0].casefold())]
         set_aside = set(map(located, masks))
@@ -72,7 +71,9 @@ def with_masks(sources: list[Source], mask: Path | None) -> list[Source]:
         raise UsageError(f"every image in {mask} is named as a mask")
     names = distinct_names(sources)
     return [
-        _with_namesake(source, by_name[name.casefold()] or _same_file_name(source, masks), mask)
+        _with_namesake(
+            source, name, by_name[name.casefold()] or _same_file_name(source, masks), mask
+        )
         for source, name in zip(sources, names, strict=True)
     ]
 
@@ -95,6 +96,15 @@ def distinct_names(sources: Sequence[Source]) -> list[str]:
     return names
 
 
+def _without(sources: Sequence[Source], mask: Path) -> list[Source]:
+    place, kept = located(mask), []
+    for source in sources:
+        files = tuple(file for file in source.files if located(file) != place)
+        if files or source.fault:
+            kept.append(replace(source, files=files))
+    return kept
+
+
 def _clashes(names: Sequence[str]) -> list[list[int]]:
     # Case is ignored, as the usual disks of Windows and macOS ignore it.
     counts = Counter(name.casefold() for name in names)
@@ -109,7 +119,7 @@ def _same_file_name(source: Source, masks: Sequence[Path]) -> list[Path]:
     return [path for path in masks if path.name == source.path.name]
 
 
-def _with_namesake(source: Source, namesakes: Sequence[Path], folder: Path) -> Source:
+def _with_namesake(source: Source, name: str, namesakes: Sequence[Path], folder: Path) -> Source:
     if len(namesakes) == 1:
         return replace(source, mask=namesakes[0])
     if namesakes:
@@ -117,7 +127,7 @@ def _with_namesake(source: Source, namesakes: Sequence[Path], folder: Path) -> S
         return replace(source, fault=f"its mask could be {listed}; keep only one in {folder}")
     if len(source.files) > 1:  # A stack's mask may be a folder of slices too.
         return replace(source, mask=folder)
-    fault = f"no mask in {folder} is named {source.stem} or {source.stem}_mask"
+    fault = f"no mask in {folder} is named {name} or {name}_mask"
     return replace(source, fault=source.fault or fault)
 
 

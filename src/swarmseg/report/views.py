@@ -110,7 +110,8 @@ def _cuts(image: Image, longest_side: int) -> list[tuple[str, Index, float]]:
         times = np.unique(np.linspace(0, sizes["T"] - 1, _TIME_POINTS).astype(int))
         views = [(int(time), "YX") for time in times]
     cuts = []
-    for time, (down, across) in views:
+    for time, axes in views:
+        down, across = axes[0], axes[1]
         steps = {axis: -(-sizes[axis] // longest_side) for axis in (down, across)}
         place = {axis: sizes[axis] // 2 for axis in GRID_AXES if axis not in steps} | {"T": time}
         slices = {axis: slice(None, None, step) for axis, step in steps.items()}
