@@ -29,7 +29,7 @@ def shortest_tour(
     ants: int = 16,
     alpha: float = 1.0,
     beta: float | None = None,
-    evaporation: float | None = None,
+    evaporation: float = 0.5,
     neighbours: int | None = None,
     local_search: bool | None = None,
 ) -> Tour:
@@ -49,13 +49,12 @@ def shortest_tour(
     max_min = check_choice("method", method, ("max-min", "ant-system")) == "max-min"
     given = _checked(distances)
     n, rng = len(given), generator(seed)
-    usual_beta, usual_loss, usual_width = (2, 0.2, 20) if max_min else (5, 0.5, n)
+    usual_beta, usual_width = (2, 20) if max_min else (5, n)
     check_integer("iterations", iterations, 1)
     check_integer("ants", ants, 1, 100_000)
     alpha = check_number("alpha", alpha, 0, 20)
     beta = check_number("beta", usual_beta if beta is None else beta, 0, 20)
-    loss = usual_loss if evaporation is None else evaporation
-    loss = check_number("evaporation", loss, 0, 1, above=True)
+    loss = check_number("evaporation", evaporation, 0, 1, above=True)
     width = check_integer("neighbours", usual_width if neighbours is None else neighbours, 1)
     if n == 1:
         return Tour(np.zeros(1, np.int64), 0.0, np.zeros(1))
