@@ -18,6 +18,7 @@ _HOMES = {
     "design_template": "edges",
     "detect_edges": "edges",
     "find_regions": "regions",
+    "fit_model": "segmentation",
     "group_images": "grouping",
     "load_model": "segmentation",
     "minimize": "optimize",

@@ -1,6 +1,6 @@
 """How kernels are compiled: lazily, without the GIL, and cached where a folder is writable.
 
-Numba's cache misses edits to a helper in another file, so keep a kernel beside its helpers.
+Numba's cache misses edits to a helper in another file: after one, delete the `__pycache__` folders.
 """
 
 from collections.abc import Callable

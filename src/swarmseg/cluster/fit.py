@@ -15,11 +15,10 @@ from swarmseg.optimize.registry import get_optimizer
 from swarmseg.threads import thread_map
 
 MAX_CLUSTERS = 1024
-CELLS_PER_K = 64
-EVALS_PER_K = 80
-_SMALL_EVALS_PER_K, _SMALL_WORK = 600, 40_000_000  # Few samples pay for a far longer search.
+_CELLS_PER_K = 64
+_CHEAP_WORK, _MOST_WORK = 4 * 10**7, 2 * 10**10  # evaluations x samples x channels x centres
 _BARE_EVALS = 3000
-_FINE_TOLERANCE = 1e-6
+_FINE_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Levels:
         if self.samples.n_channels == 1:
             size = max(256, 16 * k)
         else:
-            size = max(min(max(512, CELLS_PER_K * k), 4096), 8 * k)
+            size = max(min(max(512, _CELLS_PER_K * k), 4096), 8 * k)
         if size not in self._coarse:
             source = self.fine if len(self.fine) >= size else self.samples
             self._coarse[size] = summary.summarize(source, size)
@@ -109,7 +108,7 @@ def fit_centers(
     problem = RefinedCenters(coarse, k, objective)
     auto = strategy.optimizer == "auto"
     optimizer = CenterEvolution(k) if auto else get_optimizer(strategy.optimizer)
-    budget = strategy.max_evals or default_budget(levels, k, objective)
+    budget = strategy.max_evals or default_budget(levels, k)
     found = drive(optimizer, problem, max(budget, problem.evaluations_per_candidate), rng)
     # Minima that nearly tie on the coarse summary may change places on the fine one.
     finalists = thread_map(
@@ -139,10 +138,12 @@ def pixel_tolerance(objective: Objective) -> float:
     return 2e-6 if objective.m is None else 1e-9
 
 
-def default_budget(levels: Levels, k: int, objective: Objective) -> int:
-    """Evaluations enough to find the best minimum, which gets harder as `k` grows."""
-    cheap = min(_SMALL_EVALS_PER_K * k, _SMALL_WORK // (levels.samples.rows.size * k))
-    return max(EVALS_PER_K * k, cheap if levels.samples.n_channels > 1 else 0)
+def default_budget(levels: Levels, k: int) -> int:
+    """Evaluations for the search: measured on photographs to end within 0.15% of the best."""
+    usual = min(80 * k, max(640, 55 * k, 5 * k * k // 2))
+    if levels.samples.n_channels > 1:  # Few samples pay for a far longer search.
+        usual = max(usual, min(600 * k, _CHEAP_WORK // (levels.samples.rows.size * k)))
+    return min(usual, max(200, _MOST_WORK // (levels.coarse(k).rows.size * k)))
 
 
 def _on_samples(

@@ -104,7 +104,7 @@ def _hard_pass(
 
 
 @helper
-def _closeness(
+def closeness(
     rows: np.ndarray, start: int, size: int, centers: np.ndarray, m: float, work: np.ndarray
 ) -> None:
     """Fill `work` with r = least / d for each centre, then r ** (1 / (m - 1)), least, and the sum.
@@ -160,7 +160,7 @@ def _fuzzy_pass(
     for start in range(0, len(weights), TILE):
         weight = weights[start : start + TILE]
         size = len(weight)
-        _closeness(rows, first + start, size, centers, m, work)
+        closeness(rows, first + start, size, centers, m, work)
         # With s the sum of shares: u^m = share r s^-m, and a sample's J is least s^(1 - m).
         for i in range(size):
             least[i] *= total[i]
@@ -215,7 +215,7 @@ def memberships(
     total = work[2 * k + 1]
     for start in range(first, stop, TILE):
         size = min(TILE, stop - start)
-        _closeness(rows, start, size, centers, m, work)
+        closeness(rows, start, size, centers, m, work)
         for j in range(k):
             plane, share = out[j, start:], work[k + j]
             for i in range(size):

@@ -1,7 +1,4 @@
-"""The moves that a search over centres makes beside local steps: start, relocate and match.
-
-Numba's cache does not see edits to `squared_distances`: after one, touch this file too.
-"""
+"""The moves that a search over centres makes beside local steps: start, relocate and match."""
 
 import numpy as np
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from swarmseg.cluster.objective import Objective, nearest
 from swarmseg.cluster.samples import Samples
+from swarmseg.cluster.validity_kernels import fuzzy_sums
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,8 @@ class Tally:
         counts = np.bincount(labels, weights, len(centers))
         if objective.m is None:
             return cls(counts, _total(weights * least), counts.sum(), 0.0)
-        shares = objective.memberships(samples.rows, centers)
-        cost = _total(weights * least * shares.max(axis=0) ** (objective.m - 1))
-        return cls.of_memberships(shares, weights, counts, cost)
+        rounded = np.array(centers, samples.rows.dtype, order="C")
+        return cls(counts, *fuzzy_sums(samples.rows, weights, rounded, objective.m))
 
     @classmethod
     def of_memberships(

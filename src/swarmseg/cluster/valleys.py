@@ -109,7 +109,7 @@ class Valleys:
 
 
 def _unclipped(samples: Samples) -> Samples:
-    """Noise clipped at the end of a channel's range piles up like a class: give it its tail back."""
+    """Noise clipped at the end of a range piles up like a class: give it its tail back."""
     pilot, clipped = samples if samples.n_channels == 1 else samples.thinned(4096), samples
     for channel, row in enumerate(pilot.rows[:_CLIPPED_CHANNELS]):
         low, high = row.min(), row.max()

@@ -1,0 +1,104 @@
+"""Time and peak memory of the command on files that it must stream. Needs 4 GB of free disk."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import tifffile
+
+from benchmarks.harness import Table, duration
+
+LEVELS = np.array([[9, 8, 7, 4], [6, 9, 5, 30], [14, 16, 18, 24], [25, 26, 27, 29]]) * 100
+SEGMENT = [sys.executable, "-m", "swarmseg", "segment"]
+# A child's peak starts from its parent's size, so a small process stands between.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+READ_AND_WRITE = """
+import sys, rasterio
+with rasterio.Env(GDAL_CACHEMAX=64), rasterio.open(sys.argv[1]) as scene:
+    profile = scene.profile | {"count": 1, "dtype": "uint8", "compress": "deflate"}
+    with rasterio.open(sys.argv[2], "w", **profile) as labels:
+        for _, window in scene.block_windows():
+            labels.write((scene.read(window=window)[0] // 1100).astype("u1"), 1, window=window)
+"""
+
+
+def measured(*command: object) -> tuple[float, str]:
+    start = time.perf_counter()
+    peak = subprocess.check_output([sys.executable, "-c", METER, *map(str, command)])
+    megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return time.perf_counter() - start, f"{megabytes:.0f} MB"
+
+
+def write_scene(path: Path, side: int, compress: str) -> None:
+    rng = np.random.default_rng(0)
+    noise = rng.normal(0, 60, (4, 1024, 1024))
+    profile = {"width": side, "height": side, "count": 4, "dtype": "uint16", "crs": "EPSG:32632"}
+    profile |= {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": compress}
+    transform = rasterio.Affine(10, 0, 5e5, 0, -10, 56e5)
+    with rasterio.open(path, "w", transform=transform, zlevel=1, nodata=0, **profile) as scene:
+        for _, window in scene.block_windows():
+            fields = rng.integers(0, 4, (16, 16)).repeat(32, 0).repeat(32, 1)
+            y, x = rng.integers(0, 512, 2)
+            tile = LEVELS.T[:, fields] + noise[:, y : y + 512, x : x + 512]
+            scene.write(tile[:, : window.height, : window.width].astype("u2"), window=window)
+
+
+def scenes() -> Table:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        scene, labels = Path(folder, "scene.tif"), Path(folder, "labels.tif")
+        run = [*SEGMENT, scene, "-o", labels, "--overwrite"]
+        for side, compress in ((3472, "none"), (10980, "none"), (10980, "deflate")):
+            write_scene(scene, side, compress)
+            if not rows:
+                measured(*run)  # Compile first.
+            floor, _ = measured(sys.executable, "-c", READ_AND_WRITE, scene, labels)
+            for count in ("4", "auto"):
+                seconds, peak = measured(*run, "-k", count)
+                times = duration(seconds), duration(floor), f"{seconds / floor:.1f}x"
+                rows.append([f"{side} x {side}", compress, count, *times, peak])
+    return Table(
+        "A four-band uint16 GeoTIFF",
+        "The whole `swarmseg segment` command, beside a rasterio script that reads each tile once "
+        "and writes compressed labels. The larger scene has ten times the pixels; the smaller one "
+        "is under the size at which files stream.",
+        ["Scene", "Compression", "-k", "Ours", "Read and write", "Ratio", "Our peak memory"],
+        rows,
+    )
+
+
+def volumes() -> Table:
+    rows = []
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 3, (26, 26)).repeat(50, 0).repeat(50, 1)
+    plane = (truth * 80 + rng.integers(20, 60, truth.shape)).astype(np.uint8)
+    with tempfile.TemporaryDirectory() as folder:
+        stack, report = Path(folder, "stack.tif"), Path(folder, "report.json")
+        for depth in (130, 1300):
+            shape = (depth, *plane.shape)
+            pages = (np.roll(plane, z, 0) for z in range(depth))
+            tifffile.imwrite(stack, pages, shape=shape, dtype="u1", bigtiff=True)
+            seconds, peak = measured(*SEGMENT, stack, "-k", 3, "--report", report, "--overwrite")
+            counts = [row["pixels"] for row in json.loads(report.read_text())["classes"]]
+            right = counts == (np.bincount(truth.ravel()) * depth).tolist()
+            rows.append(
+                [f"{depth * plane.size:,}", duration(seconds), peak, "yes" if right else "NO"]
+            )
+    return Table(
+        "A uint8 TIFF stack",
+        "The whole command, at k = 3. The larger stack has more than 2^31 voxels.",
+        ["Voxels", "Time", "Peak memory", "Counts exact"],
+        rows,
+    )
+
+
+TABLES = (scenes, volumes)
