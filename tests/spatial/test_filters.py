@@ -142,7 +142,7 @@ def test_relax(shape):
 def test_only_ramps_between_two_other_classes_are_rims(values, labels, sources):
     rows, labels = np.pad(np.float32([values]), ((0, 0), (1, 1))), np.int32([-1, *labels, -1])
     found = np.full(len(labels), -1)
-    label_kernels.find_rims(rows, labels, np.array([-1, 1]), np.ones(2), 5, found)
+    label_kernels.find_rims(rows, labels, np.ones(3, bool), np.array([-1, 1]), np.ones(2), 5, found)
     assert {i - 1: found[i] - 1 for i in np.flatnonzero(found >= 0)} == sources
 
 

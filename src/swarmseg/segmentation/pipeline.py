@@ -38,7 +38,7 @@ def segment(
     """
     # A scene keeps what the fit measures on the image, so that labelling need not measure it again.
     scene = Treatment.of(smooth, bias_field, 0).scene(as_image(image, channel_axis, mask))
-    spatial = {"smooth": smooth, "bias_field": bias_field}
+    spatial: dict[str, Any] = {"smooth": smooth, "bias_field": bias_field}
     with on_device(device):
         model = fit_model([scene], n_classes, method, optimizer, seed=seed, **spatial, **options)
         return model.label(scene, model.classes)

@@ -66,7 +66,7 @@ class _Specimen:
         if change.any():  # As a change, so that what no filter touched stays exact.
             frame = self._linear.features.frame
             unit = self._linear.scale * frame.scale * (1 if frame.gain is None else frame.gain)
-            values = values + change.astype(np.float64) / unit
+            values = np.add(values, change / np.float64(unit), order="C")
         return Image(values, "ZYXC", self.valid, rgb=self.scene.image.rgb)
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from swarmseg.jit import exact_kernel, helper, kernel
 
+_STRIP = 512
+_CERTAIN = 14  # a lead in log-likelihood whose margin rounds to 1
 _FLAT = 0.25  # of the steepest step so far: where a ramp ends
 
 
@@ -15,6 +17,34 @@ def _squared_distance(rows: np.ndarray, at: int, centers: np.ndarray, label: int
     for channel in range(len(rows)):
         total += (rows[channel, at] - centers[label, channel]) ** 2
     return total
+
+
+@helper
+def _poll(
+    owns: np.ndarray,
+    start: int,
+    ring: np.ndarray,
+    pulls: np.ndarray,
+    labels: np.ndarray,
+    margins: np.ndarray,
+    support: np.ndarray,
+    rivals: np.ndarray,
+) -> None:
+    """For a strip of pixels, the votes for and against their classes, and the range of rivals."""
+    backing, against, highest, lowest = support[0], support[1], rivals[0], rivals[1]
+    zero, none, beyond = np.float32(0), np.int32(-1), np.int32(1 << 30)
+    for i in range(len(owns)):
+        backing[i], against[i], highest[i], lowest[i] = zero, zero, none, beyond
+    for j in range(len(ring)):
+        others, sure = labels[start + ring[j] :], margins[start + ring[j] :]
+        pull = np.float32(pulls[j])
+        for i in range(len(owns)):
+            other, vote = others[i], pull * sure[i]
+            rival = (other != owns[i]) & (other >= 0)
+            backing[i] += vote if other == owns[i] else zero
+            against[i] += vote if rival else zero
+            highest[i] = max(highest[i], other if rival else none)
+            lowest[i] = min(lowest[i], other if rival else beyond)
 
 
 @kernel
@@ -36,37 +66,42 @@ def relax(
     class is than the next. A class scores its votes less `precision` times the squared distance to
     its centre. Only the `nearest` class and those voted for can win.
     """
-    votes = np.zeros(len(centers))
-    standing = np.empty(len(ring) + 1, np.int32)
+    votes, standing = np.zeros(len(centers)), np.empty(len(ring) + 1, np.int32)
+    support, rivals = np.empty((2, _STRIP), np.float32), np.empty((2, _STRIP), np.int32)
+    padding = 0
+    for offset in ring:
+        padding = max(padding, offset)
     for i in range(len(labels)):
-        own = nearest[i]
-        new_labels[i], new_margins[i] = own, 1
-        if own < 0:
-            continue
-        contested = False
-        for offset in ring:
-            other = labels[np.uint64(i + offset)]
-            contested |= (other != own) & (other >= 0)
-        if not contested:
-            continue
-        standing[0], votes[own], count = own, 1e-12, 1
-        for j in range(len(ring)):
-            at = np.uint64(i + ring[j])
-            other = labels[at]
-            if other >= 0:
-                standing[count] = other
-                count += votes[np.uint32(other)] == 0
-                votes[np.uint32(other)] += pulls[j] * margins[at] + 1e-12
-        best, second = -np.inf, -np.inf
-        for j in range(count):
-            label = standing[j]
-            score = votes[label] - precision * _squared_distance(rows, i, centers, label)
-            votes[label] = 0
-            if score > best:
-                new_labels[i], best, second = label, score, best
-            else:
-                second = max(second, score)
-        new_margins[i] = math.tanh((best - second) / 2)
+        new_labels[i], new_margins[i] = nearest[i], 1
+    for start in range(padding, len(labels) - padding, _STRIP):
+        owns = nearest[start : min(start + _STRIP, len(labels) - padding)]
+        _poll(owns, start, ring, pulls, labels, margins, support, rivals)
+        for i in range(len(owns)):
+            at, own, rival = start + i, owns[i], rivals[0, i]
+            if own < 0 or rival < 0:
+                continue
+            standing[0], standing[1], count = own, rival, 2
+            if rival == rivals[1, i]:
+                votes[own], votes[rival] = support[0, i], support[1, i]
+            else:  # Three classes or more meet here.
+                votes[own], count = 1e-12, 1
+                for j in range(len(ring)):
+                    other = labels[at + ring[j]]
+                    if other >= 0:
+                        standing[count] = other
+                        count += votes[other] == 0
+                        votes[other] += pulls[j] * margins[at + ring[j]] + 1e-12
+            best, second = -np.inf, -np.inf
+            for j in range(count):
+                label = standing[j]
+                score = votes[label] - precision * _squared_distance(rows, at, centers, label)
+                votes[label] = 0
+                if score > best:
+                    new_labels[at], best, second = label, score, best
+                else:
+                    second = max(second, score)
+            if best - second < _CERTAIN:
+                new_margins[at] = 2 / (1 + math.exp(second - best)) - 1
 
 
 @helper
@@ -97,15 +132,19 @@ def _ramp_end(
 def find_rims(
     rows: np.ndarray,
     labels: np.ndarray,
+    middling: np.ndarray,
     ring: np.ndarray,
     distances: np.ndarray,
     reach: int,
     sources: np.ndarray,
 ) -> None:
-    """For each pixel on a ramp between two other classes, set `sources` to the more similar end."""
+    """For each pixel on a ramp between two other classes, set `sources` to the more similar end.
+
+    Only the classes marked as `middling` are looked at.
+    """
     direction = np.empty(len(rows))
     for i in range(len(labels)):
-        if labels[i] < 0:
+        if labels[i] < 0 or not middling[labels[i]]:
             continue
         step, steepest = 0, 0.0
         for j in range(len(ring)):

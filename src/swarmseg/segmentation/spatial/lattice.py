@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Lattice:
         self._present = valid
         sides = list(zip(valid.shape, radii, strict=True))
         self._shape = tuple(size + 2 * pad for size, pad in sides)
-        self._core = (..., *(slice(pad, pad + size) for size, pad in sides))
+        self._core: tuple[Any, ...] = (..., *(slice(pad, pad + size) for size, pad in sides))
         self._strides = np.array([math.prod(self._shape[axis + 1 :]) for axis in range(3)])
         self.valid = self.pack(valid)  # 1 or 0
         self.axes = self._strides[radii > 0]  # the step along each axis that has neighbours

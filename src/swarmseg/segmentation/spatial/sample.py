@@ -52,7 +52,7 @@ def take_sample(image: Image, share: float = 1.0) -> Sample:
         valid = np.asarray(image.to_grid(image.valid))
         if not valid.any():
             return _nothing(image)
-        box = bounding_box(valid.any(axis=0))
+        box = bounding_box(np.logical_or.reduce(valid))
         bounds = _bounds(box)
         corners = np.tile(bounds[0], (len(valid), 1))
         return _stack(np.asarray(image.grid)[:, *box], valid[:, *box], corners, bounds)
@@ -69,7 +69,7 @@ def _nothing(image: Image) -> Sample:
 
 
 def _stack(tiles: np.ndarray, valid: np.ndarray, corners: np.ndarray, bounds: np.ndarray) -> Sample:
-    pixels = np.moveaxis(stacked(list(np.moveaxis(tiles, -1, 1)), 0), 0, -1)
+    pixels = np.ascontiguousarray(np.moveaxis(stacked(list(np.moveaxis(tiles, -1, 1)), 0), 0, -1))
     return Sample(pixels, stacked(list(valid), False), corners, valid.shape[1:], bounds)
 
 
@@ -124,14 +124,15 @@ def _choose_tiles(
         for channel in range(1, image.n_channels):
             darkest += np.where(valid, block.pixels[..., channel], 0)
         darkest[~valid] = np.nan
-        brightest, indices = darkest, []
+        brightest = darkest
+        indices: list[np.ndarray] = []
         for axis in (2, 1, 0):
             tile = (block.origin[axis + 1] + np.arange(valid.shape[axis])) // shape[axis]
             index, starts = np.unique(tile, return_index=True)
             darkest = np.fmin.reduceat(darkest, starts, axis)
             brightest = np.fmax.reduceat(brightest, starts, axis)
             indices.insert(0, index)
-        numbers = np.ravel_multi_index((block.origin[0], *np.ix_(*indices)), counts)
+        numbers = np.ravel_multi_index(np.ix_(block.origin[:1], *indices), counts)[0]
         held = ~np.isnan(darkest)
         bounds = _bounds(bounding_box(valid)) + block.origin[1:]
         return _Candidates(numbers[held], darkest[held], brightest[held], bounds)

@@ -110,4 +110,4 @@ class Projection:
 def picked(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The (n, C) values of the chosen pixels."""
     values = values.reshape(-1, values.shape[-1])
-    return values if chosen.all() else values.compress(chosen.ravel(), axis=0)
+    return values if chosen.all() else values.take(np.flatnonzero(chosen), axis=0)

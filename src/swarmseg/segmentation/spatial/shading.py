@@ -83,7 +83,7 @@ def _scaled(positions: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.nd
 def _terms(bounds: np.ndarray) -> np.ndarray:
     """(n, 3) degrees of each term but the constant."""
     most = (bounds[1] - bounds[0] + 1) // _PIXELS_PER_DEGREE
-    degree = _DEGREES[np.count_nonzero(most)]
+    degree = _DEGREES[int(np.count_nonzero(most))]
     terms = np.array(list(itertools.product(*(range(min(m, degree) + 1) for m in most))))
     return terms[terms.sum(axis=1) <= degree][1:]
 

@@ -25,6 +25,7 @@ _ROUNDS = (2, 5)
 _FIRST_MARGIN = 0.8
 _LEDGE_NOISE = 0.04  # of the gap between two centres
 _RAMP_REACH = 10
+_MANY_CLASSES = 64  # beyond which nearly all lie between others, and checking is slow
 _FEWEST_RIM_PIXELS = 16
 _FEWEST_RIMS = 0.03  # for each pair of neighbours in different classes
 _RIM_STRAYING = 2.5  # how much further from their centres rim pixels lie than others, in a blur
@@ -56,7 +57,7 @@ class Smoothing:
             # Denoising leaves ledges on a noisy ramp, which would pass for real bands.
             ledged = _LEDGE_NOISE**2 * squared_gaps(centers).min() < noise.fine.peak
             ramps = _box_means(quiet, lattice) if ledged else quiet
-            sources = _rim_sources(ramps, labels, lattice, neighbourhood)
+            sources = _rim_sources(ramps, labels, centers, lattice, neighbourhood)
             rims = np.flatnonzero(sources >= 0)
             rows[:, rims] = quiet[:, rims] = quiet[:, sources[rims]]
             labels[rims] = labels[sources[rims]]
@@ -109,7 +110,7 @@ def false_rims(
     rows = lattice.pack(planes)
     labels, strayed = nearest(rows, centers)
     labels[lattice.valid == 0] = -1
-    rims = _rim_sources(rows, labels, lattice, neighbourhood) >= 0
+    rims = _rim_sources(rows, labels, centers, lattice, neighbourhood) >= 0
     if rims.sum() < max(_FEWEST_RIM_PIXELS, _FEWEST_RIMS * _meetings(labels, lattice)[1]):
         return np.zeros(planes.shape[1:], bool)
     gap = squared_gaps(centers).min(axis=1)[labels[rims]].mean()
@@ -139,9 +140,21 @@ def _box_means(rows: np.ndarray, lattice: Lattice) -> np.ndarray:
 
 
 def _rim_sources(
-    rows: np.ndarray, labels: np.ndarray, lattice: Lattice, neighbourhood: Neighbourhood
+    rows: np.ndarray,
+    labels: np.ndarray,
+    centers: np.ndarray,
+    lattice: Lattice,
+    neighbourhood: Neighbourhood,
 ) -> np.ndarray:
     """For each pixel on a rim, the pixel whose value it should take; otherwise -1."""
-    sources, ring = np.full(len(labels), -1), lattice.steps(neighbourhood.ring)
-    find_rims(rows, labels, ring, neighbourhood.distances(neighbourhood.ring), _RAMP_REACH, sources)
+    # A ramp between two centres enters a third class only if they lie either side of it.
+    middling = np.array(
+        [
+            len(centers) > _MANY_CLASSES or (a @ a.T).min() < 0
+            for a in (centers - c for c in centers)
+        ]
+    )
+    sources, ring = np.full(len(labels), -1), neighbourhood.ring
+    steps, distances = lattice.steps(ring), neighbourhood.distances(ring)
+    find_rims(rows, labels, middling, steps, distances, _RAMP_REACH, sources)
     return sources
