@@ -27,7 +27,6 @@ labels = KMeans(5, random_state=0).fit_predict(pixels.reshape(-1, pixels.shape[-
 Image.fromarray(labels.reshape(pixels.shape[:2]).astype("uint8")).save("theirs.png")
 """
 SMALL_JOBS = (
-    "segment small.png -k 5 --overwrite",
     "segment small.png --overwrite",
     "regions small.png --overwrite",
     "edges small.png --overwrite",
