@@ -24,7 +24,7 @@ from swarmseg.threads import spans
 SHAPES = range(1000, 1096)
 SAMPLED_SHARE = 0.1  # of ridge pixels, for the weights
 WEIGHT_EVALUATIONS = 50_000
-LEVEL_EVALUATIONS = 20
+LEVEL_EVALUATIONS = 16
 SHAPES_WEIGHT = 0.25  # of their F beside that of the photographs
 
 
@@ -101,7 +101,7 @@ def evolve_levels(
         print(f"Levels {np.exp(genes).round(3)}: F {scores[0]:.4f}, shapes {scores[1]:.4f}")
         return -scores[0] - SHAPES_WEIGHT * scores[1]
 
-    bounds = np.log([(0.3, 0.6), (0.1, 0.3), (0.5, 0.95)])
+    bounds = np.log([(0.3, 0.6), (0.2, 0.5), (0.5, 0.95)])
     return with_levels(swarmseg.minimize(cost, bounds, "de", max_evals=LEVEL_EVALUATIONS).x)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from swarmseg.edges.cues import Ridges
 from swarmseg.edges.layers import CLOSINGS, LINK, RAYS, THIN
 from swarmseg.edges.simulator import respond
+from swarmseg.edges.template import Template
 
 CONSTANTS_FILE = Path(__file__).with_name("constants.json")
 LINK_REACH = int(sum(layer.reach for layer in (LINK, *RAYS[0][0], *CLOSINGS[0], *THIN)))
@@ -20,6 +21,7 @@ SURE, LIKELY = 6.5, 2.5
 _TOP_SHARE = 0.005
 _TEXTURED_SHARE = 0.45
 _WEAKEST_ODDS = 0.02
+_CONFIDENT_SHARE = 8  # times the odds that start an edge
 
 
 @dataclass(frozen=True)
@@ -67,19 +69,23 @@ def start_level(counts: np.ndarray, constants: Constants) -> float:
 
 def link(strength: np.ndarray, start: float, constants: Constants) -> np.ndarray:
     """Thin edges from signed strengths."""
-    share = constants.link_share
-    lowest = share * start / (1 - start + share * start)
-    weak, strong = _cells(np.abs(strength) > lowest), _cells(strength > start)
-    edges = respond(weak, LINK, initial=strong)
-    # Ridges stop short of corners and of stronger edges. A ray from a loose end is kept as far as
-    # the edge, or the crossing ray, that it meets.
-    rays = [np.maximum(respond(edges, *on), respond(edges, *back)) for on, back in RAYS]
+
+    def above(values: np.ndarray, odds_share: float) -> np.ndarray:
+        level = odds_share * start / (1 - start + odds_share * start)
+        return (values > level) * np.float32(2) - 1
+
+    size = np.abs(strength)
+    edges = respond(above(size, constants.link_share), LINK, initial=above(strength, 1))
+    # Ridges stop short of corners and of stronger edges. A ray from a confident loose end is kept
+    # as far as the edge, or the crossing ray, that it meets.
+    confident = above(size, _CONFIDENT_SHARE)
+
+    def cast(end: Template, ahead: Template) -> np.ndarray:
+        return respond(np.minimum(respond(edges, end), confident), ahead)
+
+    rays = [np.maximum(cast(*on), cast(*back)) for on, back in RAYS]
     bridges = [
         np.minimum(ray, respond(np.maximum(edges, crossing), *closing))
         for ray, crossing, closing in zip(rays, rays[::-1], CLOSINGS, strict=True)
     ]
     return respond(np.maximum(edges, np.maximum(*bridges)), *THIN) > 0
-
-
-def _cells(black: np.ndarray) -> np.ndarray:
-    return black * np.float32(2) - 1
