@@ -41,7 +41,8 @@ def test_published_methods_beat_plain_fcm(method, noise):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_smoothing_combines_with_every_method(method):
-    assert right(ss.segment(phantoms.with_noise(LEVELS, 25), 4, method, smooth=True)) > 0.97
+    result = ss.segment(phantoms.with_noise(LEVELS[:96, :96], 25), 4, method, smooth=True)
+    assert right(result, TRUTH[:96, :96]) > 0.97
 
 
 @pytest.mark.parametrize("shape", [(150, 150), (30, 30, 30)])

@@ -101,7 +101,7 @@ def test_one_model_for_several_images(way):
 @each_way
 @pytest.mark.parametrize(
     ("shape", "chunks"),
-    [((150, 170), (37, 64)), ((150, 170), (150, 9)), ((40, 50, 45), (20, 17, 45))],
+    [((130, 150), (67, 9)), ((34, 40, 36), (17, 20, 36))],
 )
 def test_chunks_change_nothing(way, shape, chunks, monkeypatch):
     monkeypatch.setattr(

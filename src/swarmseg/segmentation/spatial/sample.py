@@ -120,19 +120,17 @@ def _choose_tiles(
         valid = np.ones(block.pixels.shape[:3], bool) if block.valid is None else block.valid
         if not valid.any():
             return None
-        darkest = block.pixels[..., 0].astype(np.float64)
-        for channel in range(1, image.n_channels):
-            darkest += np.where(valid, block.pixels[..., channel], 0)
-        darkest[~valid] = np.nan
-        brightest = darkest
-        indices: list[np.ndarray] = []
-        for axis in (2, 1, 0):
-            tile = (block.origin[axis + 1] + np.arange(valid.shape[axis])) // shape[axis]
-            index, starts = np.unique(tile, return_index=True)
-            darkest = np.fmin.reduceat(darkest, starts, axis)
-            brightest = np.fmax.reduceat(brightest, starts, axis)
-            indices.insert(0, index)
-        numbers = np.ravel_multi_index(np.ix_(block.origin[:1], *indices), counts)[0]
+        darkest = brightest = _brightness(block)
+        indices = []
+        for axis, start in enumerate(block.origin[1:]):
+            tiles = (start + np.arange(valid.shape[axis])) // shape[axis]
+            index, starts = np.unique(tiles, return_index=True)
+            darkest = _reduced(np.fmin, darkest, starts, axis)
+            brightest = _reduced(np.fmax, brightest, starts, axis)
+            indices.append(index)
+        darkest, brightest = darkest.astype(np.float64), brightest.astype(np.float64)
+        z, y, x = np.ix_(*indices)
+        numbers = ((block.origin[0] * counts[1] + z) * counts[2] + y) * counts[3] + x
         held = ~np.isnan(darkest)
         bounds = _bounds(bounding_box(valid)) + block.origin[1:]
         return _Candidates(numbers[held], darkest[held], brightest[held], bounds)
@@ -156,6 +154,24 @@ def _choose_tiles(
     if chosen is None:
         return None
     return np.column_stack(np.unravel_index(chosen.numbers, counts)) * sides, chosen.bounds
+
+
+def _brightness(block: Block) -> np.ndarray:
+    """The sum of the channels; NaN where a pixel does not count."""
+    first, *others = np.moveaxis(block.pixels, -1, 0)
+    if block.valid is None and not others:
+        return first
+    counted = True if block.valid is None else block.valid
+    total = np.where(counted, first.astype(np.float64), np.nan)
+    for channel in others:
+        np.add(total, channel, out=total, where=counted)
+    return total
+
+
+def _reduced(extreme: np.ufunc, values: np.ndarray, starts: np.ndarray, axis: int) -> np.ndarray:
+    # Several times quicker than `reduceat`.
+    pieces = np.split(values, starts[1:], axis)
+    return np.stack([extreme.reduce(piece, axis) for piece in pieces], axis)
 
 
 def _gather(
