@@ -1,7 +1,9 @@
 """These tests need a card or Numba's simulator. With neither, tests/test_device.py reruns them."""
 
 import sys
+from importlib import import_module
 
+import numpy as np
 import pytest
 
 from swarmseg.cuda import card
@@ -13,16 +15,35 @@ try:
 except UsageError:
     collect_ignore_glob = ["test_*.py"]
 
+
+def poisoned(size, dtype):
+    """NaN, or all ones, so that reading what nothing wrote cannot pass by luck."""
+    return np.full(size * np.dtype(dtype).itemsize, 255, np.uint8).view(dtype)
+
+
+def shared_array(block, size, dtype):
+    """The simulator's own can hand two threads different arrays, if they ask at once."""
+    caller = sys._getframe(1)
+    place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+    return vars(block).setdefault(place, poisoned(size, dtype))
+
+
 if card.SIMULATED:
+    import_module("numba.cuda.simulator.kernelapi").FakeCUDAShared.array = shared_array
     sys.setswitchinterval(1e-5)  # The simulator polls its threads, and so keeps them waiting.
 
 
 @pytest.fixture
 def used(monkeypatch):
     """A list that grows whenever the card is used, which here it is for the smallest input."""
-    sizes, empty = [], card.empty
+    sizes = []
+
+    def empty(size, dtype):
+        sizes.append(size)
+        return card.to_card(poisoned(size, dtype))
+
     monkeypatch.setattr(card, "LEAST_WORK", 0)
-    monkeypatch.setattr(card, "empty", lambda size, dtype: sizes.append(size) or empty(size, dtype))
+    monkeypatch.setattr(card, "empty", empty)
     return sizes
 
 

@@ -36,7 +36,7 @@ def test_the_network_matches_the_slow_version(seed):
     case = network_reference.random_case(seed)
     if card.SIMULATED:
         case |= {
-            name: case[name][:, :10, :4] for name in ("inputs", "states") if np.ndim(case[name])
+            name: case[name][:, :19, :7] for name in ("inputs", "states") if np.ndim(case[name])
         }
         case["max_steps"] = min(case["max_steps"], 3)
     case["feedback"].flat[0] += 0.1

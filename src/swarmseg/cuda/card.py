@@ -7,13 +7,16 @@ arrays, and barriers), and add in a fixed order with no atomics, so every run gi
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
+from importlib import import_module
 from typing import Any, cast
 
 import numpy as np
-from numba import config, cuda
+from numba import config
 
 from swarmseg.device import Function, on_host
 from swarmseg.errors import InputError, UsageError
+
+cuda: Any = import_module("numba.cuda")  # Its type hints describe the compiler, not kernels.
 
 CardArray = Any  # Kernels take flat ones.
 Kernel = Any

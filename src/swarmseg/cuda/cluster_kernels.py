@@ -18,13 +18,13 @@ from swarmseg.cuda.shares import (
     add_channel,
     add_to_tally,
     clear,
-    measure,
     nearest,
     power,
     share,
 )
 
 LABELS, MEMBERSHIPS, TALLY = range(3)
+_LOADS_AT_ONCE = 8  # A thread asks for several values before it uses any, to hide the wait.
 
 
 class Split(NamedTuple):
@@ -51,7 +51,7 @@ class Layout(NamedTuple):
         """The largest tile that shared memory holds, if any."""
         for tile in (THREADS >> halvings for halvings in range(THREADS.bit_length() - 1)):
             for threads in (THREADS, THREADS // 2, THREADS // 4):
-                spare = SHARED_BYTES // itemsize - (channels + 1) * (tile + 1) - threads * k - 16
+                spare = SHARED_BYTES // itemsize - (channels + 1) * (tile + 1) - threads * k - 32
                 if spare >= 0 and tile <= threads and k <= MOST_CLASSES:
                     return cls(threads, tile, spare >= channels * k)
         return None
@@ -67,8 +67,12 @@ def sums_kernel(channels: int, k: int, real: type, layout: Layout) -> Kernel:
     parts, stride = threads // tile, tile + 1  # An odd stride puts channels in different banks.
     lanes, slices, rounds = Split.of(channels, threads, tile)
     loads, terms = -(-channels // parts), -(-tile // slices)
-    held, kept, staging = (channels + 1) * stride, rounds * k, channels * k if staged else 1
-    pulled, pieces = tile * k, max(1, (threads - tile) * k)
+    tile_bits, kept, staging = tile.bit_length() - 1, rounds * k, channels * k * staged
+    # Lengths in fours keep every array aligned, so that one load can fetch four centres.
+    held, nearby, pulled, pieces = (
+        length // 4 * 4 + 4
+        for length in ((channels + 1) * stride, staging, tile * k, (threads - tile) * k)
+    )
 
     def add_up(
         rows: CardArray,
@@ -81,36 +85,35 @@ def sums_kernel(channels: int, k: int, real: type, layout: Layout) -> Kernel:
         partial: CardArray,
     ) -> None:
         values = cuda.shared.array(held, real)
-        near = cuda.shared.array(staging, real)
+        near = cuda.shared.array(nearby, real)
         pulls = cuda.shared.array(pulled, real)
         others = cuda.shared.array(pieces, real)
         work = cuda.local.array(k, real)
         mine = cuda.local.array(loads, real)
         sums = cuda.local.array(kept, real)
-        thread, block, count = cuda.threadIdx.x, cuda.blockIdx.x, len(weights)
-        part, place = thread // tile, thread % tile
+        # Masks and shifts tell the compiler these ranges, so that it drops tests and joins loads.
+        thread, block, count = cuda.threadIdx.x & (threads - 1), cuda.blockIdx.x, len(weights)
+        part, place = thread >> tile_bits, thread & (tile - 1)
         piece, lane = thread // lanes, thread % lanes
-        if staged:
-            for i in range(thread, staging, threads):
-                near[i] = centers[i]
+        for i in range(thread, staging, threads):
+            near[i] = centers[i]
         values[channels * stride + place] = ONE
         clear(sums)
         cost = real(0)
         for first in range(block * tiles * tile, min((block + 1) * tiles * tile, count), tile):
             pixel = min(first + place, count - 1)
             weight = weights[at(pixel)] if first + place < count else ZERO
-            for i in range(loads):  # All are asked for before any is used, to hide the wait.
-                mine[i] = rows[at(min(i * parts + part, channels - 1) * count + pixel)]
+            index = part * count + pixel
+            for i in range(loads):
+                mine[i] = rows[at(index)] if i * parts + part < channels else ZERO
+                index += parts * count
             cuda.syncthreads()
             clear(work)
             for i in range(loads):
                 channel = i * parts + part
                 if channel < channels:
                     values[at(channel * stride + place)] = mine[i]
-                    if staged:
-                        add_channel(work, mine[i], near, channel)
-                    else:
-                        add_channel(work, mine[i], centers, channel)
+                    add_channel(work, mine[i], near if staged else centers, channel)
             if parts > 1:
                 if part > 0:
                     for j in range(k):
@@ -157,7 +160,9 @@ def sums_kernel(channels: int, k: int, real: type, layout: Layout) -> Kernel:
 @cache
 def classify_kernel(channels: int, k: int, real: type, wanted: int) -> Kernel:
     """Fills `out` with labels from 1, (n, k) memberships, or a tally for each thread."""
-    tallied = k + TALLIED
+    tallied, loads = k + TALLIED, min(channels, _LOADS_AT_ONCE)
+    staged = channels * k * np.dtype(real).itemsize <= SHARED_BYTES // 2
+    staging = channels * k if staged else 1
 
     def classify(
         rows: CardArray,
@@ -168,12 +173,26 @@ def classify_kernel(channels: int, k: int, real: type, wanted: int) -> Kernel:
         tiles: int,
         out: CardArray,
     ) -> None:
+        near = cuda.shared.array(staging, real)
+        mine = cuda.local.array(loads, real)
         work = cuda.local.array(k, real)
         tally = cuda.local.array(tallied, real)
         count, first = len(rows) // channels, cuda.blockIdx.x * tiles * THREADS
+        for i in range(cuda.threadIdx.x, staging, THREADS):
+            near[i] = centers[i]
+        cuda.syncthreads()
         clear(tally)
         for pixel in range(first + cuda.threadIdx.x, min(first + tiles * THREADS, count), THREADS):
-            measure(work, rows, pixel, count, centers, channels)
+            clear(work)
+            index = pixel
+            for batch in range(channels // loads):
+                for i in range(loads):
+                    mine[i] = rows[at(index)]
+                    index += count
+                for i in range(loads):
+                    add_channel(work, mine[i], near if staged else centers, batch * loads + i)
+            for channel in range(channels // loads * loads, channels):
+                add_channel(work, rows[at(channel * count + pixel)], centers, channel)
             if wanted == LABELS:
                 out[at(pixel)] = nearest(work)[0] + 1
                 continue

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from swarmseg.cuda import card
-from swarmseg.cuda.card import THREADS, CardArray, Kernel, at, cuda, kernel
+from swarmseg.cuda.card import THREADS, CardArray, Kernel, at, cuda, helper, kernel
 from swarmseg.edges.network import rim
 
 _STRIP = 8  # cells of a column for one thread, which share most of their neighbours
@@ -21,8 +21,8 @@ class Sweep:
     ) -> None:
         """`settings` are the bias, the value of a fixed border, the step and the tolerance."""
         (tall, wide), (planes, height, width) = template.shape, shape
-        rows = np.pad(rim(height, tall // 2, border), (0, _STRIP), constant_values=-1)
-        self._rims = card.to_card(np.append(rim(width, wide // 2, border), rows), np.int32)
+        rims = rim(width, wide // 2, border), rim(height, tall // 2, border)
+        self._rims = card.to_card(np.concatenate(rims), np.int32)
         self._numbers = card.to_card(np.append(settings, template), np.float32)
         self._sides = height, width
         self._kernel = _sweep_kernel(tall, wide)
@@ -72,7 +72,7 @@ def run_network(
 @cache
 def _sweep_kernel(tall: int, wide: int) -> Kernel:
     """`rims` holds the cell behind each column and then each row of the rimmed grid, or -1."""
-    seen = _STRIP + tall - 1
+    up, left = tall // 2, wide // 2
 
     def sweep(
         source: CardArray,
@@ -86,7 +86,6 @@ def _sweep_kernel(tall: int, wide: int) -> Kernel:
         turn: int,
     ) -> None:
         sums = cuda.local.array(_STRIP, np.float32)
-        column = cuda.local.array(seen, np.float32)
         states = cuda.local.array(_STRIP, np.float32)
         drives = cuda.local.array(_STRIP, np.float32)
         strips = (height + _STRIP - 1) // _STRIP
@@ -95,28 +94,46 @@ def _sweep_kernel(tall: int, wide: int) -> Kernel:
         if start >= len(source):
             return
         bias, fixed, step, tolerance = numbers[0], numbers[1], numbers[2], numbers[3]
-        limit = np.float32(1 if turn else math.inf)
-        for i in range(_STRIP):
-            cell = at(start + min(top + i, height - 1) * width + x)
-            sums[i], states[i], drives[i] = bias, source[cell], drive[cell]
-        for dx in range(wide):
-            beside = rims[at(x + dx)]
-            for i in range(seen):
-                row = rims[at(width + wide - 1 + top + i)]
-                value = source[at(start + max(row, 0) * width + max(beside, 0))]
-                column[i] = fixed if row < 0 or beside < 0 else min(max(value, -limit), limit)
-            for dy in range(tall):
-                weight = numbers[4 + dy * wide + dx]
-                for i in range(_STRIP):
-                    sums[i] += weight * column[i + dy]
-        moved = False
-        for i in range(_STRIP):
-            if top + i < height:
-                rate = sums[i] + drives[i] - states[i]
-                after = states[i] + step * rate if abs(rate) > tolerance else states[i]
-                target[at(start + (top + i) * width + x)] = after if turn else sums[i]
+        limit, moved = np.float32(1 if turn else math.inf), False
+        first = start + top * width + x
+        if up <= top <= height - _STRIP - up and left <= x < width - left:
+            cell = first
+            for i in range(_STRIP):
+                sums[i], states[i], drives[i] = bias, source[at(cell)], drive[at(cell)]
+                cell += width
+            cell = first - up * width - left
+            for row in range(_STRIP + tall - 1):
+                for dx in range(wide):
+                    value = min(max(source[at(cell + dx)], -limit), limit)
+                    for i in range(_STRIP):
+                        if 0 <= row - i < tall:
+                            sums[i] += numbers[at(4 + (row - i) * wide + dx)] * value
+                cell += width
+            cell = first
+            for i in range(_STRIP):
+                after = _stepped(states[i], sums[i] + drives[i], step, tolerance)
+                target[at(cell)] = after if turn else sums[i]
                 moved |= after != states[i]
+                cell += width
+        else:  # Near the border: cell by cell, through the rims.
+            for y in range(top, min(top + _STRIP, height)):
+                total, cell = bias, start + y * width + x
+                for tap in range(tall * wide):
+                    row = rims[at(width + wide - 1 + y + tap // wide)]
+                    column = rims[at(x + tap % wide)]
+                    value = source[at(start + max(row, 0) * width + max(column, 0))]
+                    value = fixed if row < 0 or column < 0 else min(max(value, -limit), limit)
+                    total += numbers[at(4 + tap)] * value
+                after = _stepped(source[at(cell)], total + drive[at(cell)], step, tolerance)
+                moved |= after != source[at(cell)]
+                target[at(cell)] = after if turn else total
         if moved and moves[0] < turn:  # Every writer writes the same number.
             moves[0] = turn
 
     return kernel(sweep)
+
+
+@helper
+def _stepped(state: float, pull: float, step: float, tolerance: float) -> float:
+    rate = pull - state
+    return state + step * rate if abs(rate) > tolerance else state

@@ -72,6 +72,6 @@ def _scale(
         return
     counts = valid[min(pixel, len(valid) - 1)]
     for c in range(channels):
-        value = np.float64(values[at(pixel * pixel_step + c * channel_step)])
-        value = min(max((value - terms[c]) * terms[channels + c], -limit), limit)
+        raw = np.float64(values[at(pixel * pixel_step + c * channel_step)])
+        value = min(max((raw - terms[c]) * terms[channels + c], -limit), limit)
         rows[at(c * count + pixel)] = value if counts else math.nan

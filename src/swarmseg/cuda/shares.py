@@ -4,6 +4,7 @@ An `m` of 0 stands for hard classes. Literals are float32, so that they widen no
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from swarmseg.cuda.card import CardArray, at, helper, rough_helper
 
 MOST_CLASSES = 64  # a thread holds a number for each
 TALLIED = 3  # after the counts: the cost, the squares and the entropy
-ZERO, ONE = np.float32(0), np.float32(1)
+ZERO: Any = np.float32(0)
+ONE: Any = np.float32(1)
 
 
 def constants(m: float | None, real: type) -> tuple[np.floating, ...]:
@@ -63,7 +65,7 @@ def nearest(work: CardArray) -> tuple[int, float]:
 
 
 @rough_helper
-def power(base: float, exponent: float) -> float:
+def power(base: float, exponent: Any) -> float:
     if exponent == 1:
         return base
     return base * base if exponent == 2 else math.pow(base, exponent)
