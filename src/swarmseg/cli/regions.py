@@ -152,7 +152,7 @@ def _work(job: "Job", settings: "Options") -> tuple[dict[str, Any], dict[str, An
 
 
 def _columns(image: "Image", table: "RegionTable") -> dict[str, Any]:
-    columns = {"region": range(1, len(table.pixels) + 1), "pixels": table.pixels}
+    columns: dict[str, Any] = {"region": range(1, len(table.pixels) + 1), "pixels": table.pixels}
     if size := image.geometry.pixel_size(image.grid_shape):
         kind = "volume" if image.grid_shape[1] > 1 else "area"
         columns[f"{kind} ({size.unit})"] = table.pixels * size.value

@@ -127,7 +127,7 @@ def without_repeats(points: np.ndarray, weights: np.ndarray | None) -> tuple[Sam
     """The distinct rows of float64 `points` with their total weights, and which each row is."""
     slots = np.full(2 << len(points).bit_length(), -1, np.int32)
     numbers, firsts = np.empty((2, len(points)), np.int32)
-    bits = np.require(points, float, "CW").view(np.uint64)
+    bits = np.require(points, float, ("C", "W")).view(np.uint64)
     count = mean_shift_kernels.number_rows(bits, slots, numbers, firsts)
     return Samples.of(points.take(firsts[:count], 0).T, np.bincount(numbers, weights)), numbers
 

@@ -156,7 +156,7 @@ def climb(
                         total += squares[at] * (grouped[c, start + at] if c < channels else 1.0)
                     sums[c] += total
 
-            support[seed] = total = sums[channels]
+            support[seed] = total = float(sums[channels])
             if total == 0:
                 break
             moved = 0.0

@@ -21,6 +21,7 @@ class Lanes(types.Type):
 
 
 _LANES = Lanes()
+_instruction: Any = intrinsic  # Its stubs would have callers pass the typing context too.
 
 
 @register_model(Lanes)
@@ -50,7 +51,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@_instruction
 def load(typing: Any, array: Any, index: Any) -> Any:
     """Lanes from a flat position in a contiguous float32 array. Bounds are not checked."""
 
@@ -60,7 +61,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return _LANES(array, types.intp), emit
 
 
-@intrinsic
+@_instruction
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The inverse of `load`."""
 
@@ -70,7 +71,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _LANES), emit
 
 
-@intrinsic
+@_instruction
 def spread(typing: Any, value: Any) -> Any:
     """One number in every lane."""
 
@@ -81,7 +82,7 @@ def spread(typing: Any, value: Any) -> Any:
     return _LANES(types.float32), emit
 
 
-@intrinsic
+@_instruction
 def where_within(typing: Any, distance: Any, limit: Any, lanes: Any) -> Any:
     """`lanes` where `distance <= limit`, and 0 elsewhere, NaN distances included."""
 
@@ -92,7 +93,7 @@ def where_within(typing: Any, distance: Any, limit: Any, lanes: Any) -> Any:
     return _LANES(_LANES, _LANES, _LANES), emit
 
 
-@intrinsic
+@_instruction
 def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 

@@ -80,8 +80,8 @@ def describe(
     modes = shift_pixels(planes, plan.radii, plan.color_radius, plan.max_iter)
     # Climbs in the halo's outer half may have met its edge, and one false link joins two regions.
     for axis, (side, depth) in enumerate(zip(block.core, plan.tiling.halo, strict=True)):
-        rows = np.moveaxis(modes, axis + 1, 0)
-        rows[: max(0, side.start - depth // 2)] = rows[side.stop + depth // 2 :] = np.nan
+        layers = np.moveaxis(modes, axis + 1, 0)
+        layers[: max(0, side.start - depth // 2)] = layers[side.stop + depth // 2 :] = np.nan
     pieces, solid = find_pieces(modes, plan.link_distance, plan.piece_size)
     core = pieces[block.core]
     if core.size < pieces.size:  # A piece may hold together only through the halo.

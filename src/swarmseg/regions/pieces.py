@@ -76,7 +76,7 @@ def joined(count: int, ends: np.ndarray) -> np.ndarray:
 def _root(parent: np.ndarray, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
-        node = np.int64(parent[node])
+        node = parent[node] + 0  # Adding widens it, so that `node` keeps one type.
     return node
 
 

@@ -33,7 +33,7 @@ class _Seams:
         self._graphs: list[Graph] = []
         self._nodes: list[np.ndarray] = []  # for each tile; retired region i is -1 - i
         self._count = self._retired = self._unsewn_bytes = 0
-        self._sink = np.empty(0, np.int32)  # its node, once there is one
+        self._sink: np.ndarray = np.empty(0, np.int32)  # its node, once there is one
         self._links = [np.empty((0, 2), np.int32)]
         self._open: dict[tuple[tuple[int, ...], int], Face] = {}  # by the awaited tile, and axis
 
