@@ -12,10 +12,11 @@ Kernel = Callable[..., Any]
 
 # These let sums vectorise. NaN and infinity keep their meaning, unlike with fastmath=True.
 _REORDERING = {"reassoc", "contract", "nsz", "arcp"}
+_COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:
-    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    options.update(_COMMON, nogil=True)
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # A read-only install with no writable home: compile in each process.
@@ -34,10 +35,4 @@ def exact_kernel(function: Kernel) -> Kernel:
 
 def helper(function: Kernel) -> Kernel:
     """A function that only kernels call: it has no Python entry point, so it compiles sooner."""
-    return numba.njit(
-        function,
-        fastmath=_REORDERING,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-    )
+    return numba.njit(**(_COMMON | {"fastmath": _REORDERING, "no_cpython_wrapper": True}))(function)

@@ -73,12 +73,15 @@ class Levels:
             self._coarse[size] = summary.summarize(source, size)
         return self._coarse[size]
 
-    def missed(self, k: int, objective: Objective, centers: np.ndarray) -> float:
-        """What the samples cost beyond their summary: the scatter inside its cells."""
+    def on_samples(
+        self, history: np.ndarray, k: int, objective: Objective, centers: np.ndarray
+    ) -> np.ndarray:
+        """A search's history, with its costs raised by the scatter inside the summary's cells."""
         coarse = self.coarse(k)
         if coarse is self.samples:
-            return 0.0
-        return objective.cost(self.samples, centers) - objective.cost(coarse, centers)
+            return history
+        missed = objective.cost(self.samples, centers) - objective.cost(coarse, centers)
+        return history + np.array([0, missed])
 
 
 def fit_centers(
@@ -104,7 +107,7 @@ def fit_centers(
             get_optimizer(strategy.optimizer), bare, strategy.max_evals or _BARE_EVALS, rng
         )
         centers = found.x.reshape(k, -1)
-        return Fit(centers, _on_samples(found.history, levels, objective, centers), centers)
+        return Fit(centers, levels.on_samples(found.history, k, objective, centers), centers)
     problem = RefinedCenters(coarse, k, objective)
     auto = strategy.optimizer == "auto"
     optimizer = CenterEvolution(k) if auto else get_optimizer(strategy.optimizer)
@@ -118,7 +121,7 @@ def fit_centers(
     winner = min(finalists, key=lambda descent: descent.cost)
     polished = polish(levels, objective, winner.centers)
     handover = found.x.reshape(k, -1)
-    history = _on_samples(found.history, levels, objective, handover)
+    history = levels.on_samples(found.history, k, objective, handover)
     return Fit(polished.centers, history, handover, winner.steps + polished.steps)
 
 
@@ -144,9 +147,3 @@ def default_budget(levels: Levels, k: int) -> int:
     if levels.samples.n_channels > 1:  # Few samples pay for a far longer search.
         usual = max(usual, min(600 * k, _CHEAP_WORK // (levels.samples.rows.size * k)))
     return min(usual, max(200, _MOST_WORK // (levels.coarse(k).rows.size * k)))
-
-
-def _on_samples(
-    history: np.ndarray, levels: Levels, objective: Objective, centers: np.ndarray
-) -> np.ndarray:
-    return history + np.array([0, levels.missed(len(centers), objective, centers)])

@@ -1,4 +1,7 @@
-"""The local steps of k-means and fuzzy c-means. `m` is None for hard classes.
+"""The local steps of k-means and fuzzy c-means.
+
+Hard classes have `owners` and no `m`, fuzzy ones the reverse. Numba drops the branch for an
+argument that is None, so each compiles only its own half.
 
 Samples go through in tiles that stay in the first-level cache, with the loop over samples
 innermost so that it vectorises. `sums` is (k, channels + 1): weighted sums, then the weight.
@@ -195,14 +198,16 @@ def accumulate(
     first: int,
     centers: np.ndarray,
     m: float | None,
-    owners: np.ndarray,
+    owners: np.ndarray | None,
     sums: np.ndarray,
 ) -> float:
     """The cost of the samples from `first` on, which have these weights; adds them to `sums`."""
-    if m is None:
-        return _hard_pass(rows, weights, first, centers, owners, sums)
-    else:
-        return _fuzzy_pass(rows, weights, first, centers, m, sums)
+    cost = 0.0
+    if owners is not None:
+        cost = _hard_pass(rows, weights, first, centers, owners, sums)
+    if m is not None:
+        cost = _fuzzy_pass(rows, weights, first, centers, m, sums)
+    return cost
 
 
 @kernel
@@ -279,6 +284,7 @@ def descend(
     weights: np.ndarray,
     batch: np.ndarray,
     m: float | None,
+    owners: np.ndarray | None,
     max_steps: int,
     tolerance: float,
     momentum: bool,
@@ -287,7 +293,6 @@ def descend(
 ) -> None:
     """Step each member of `batch` in place until a step gains under `tolerance` of its cost."""
     k, channels = batch.shape[1:]
-    owners = np.empty(len(weights), np.int32)
     sums, trial = np.empty((k, channels + 1)), np.empty((k, channels))
     rounded = np.empty((k, channels), rows.dtype)
     lightest = np.inf
@@ -305,13 +310,14 @@ def descend(
                     rounded[j, channel] = trial[j, channel]
                 for channel in range((channels + 1) * restart):
                     sums[j, channel] = 0
-            for i in range(len(owners) * (restart and m is None)):
-                owners[i] = -1
+            if owners is not None:
+                for i in range(len(owners) * restart):
+                    owners[i] = -1
             cost = accumulate(rows, weights, np.int64(0), rounded, m, owners, sums)
             run *= momentum and not fresh
             bound, gain, run = advance(trial, means, sums, cost, bound, run)
             steps[member], fresh = step + 1, False
-            if m is None:
+            if owners is not None:
                 for j in range(k):
                     if sums[j, channels] < lightest / 2 and _refill(
                         rows, weights, rounded, means[j]

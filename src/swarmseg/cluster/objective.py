@@ -56,8 +56,7 @@ class Objective:
         def piece(span: slice) -> tuple[float, np.ndarray]:
             sums = np.zeros((len(centers), samples.n_channels + 1))
             weights = samples.weights[span]
-            owners = np.full(len(weights) * (self.m is None), -1, np.int32)
-            rows, first = samples.rows, span.start
+            rows, first, owners = samples.rows, span.start, self._owners(len(weights))
             return kernels.accumulate(rows, weights, first, rounded, self.m, owners, sums), sums
 
         return add_passes(thread_map(piece, _pieces(len(samples), centers)))
@@ -84,9 +83,12 @@ class Objective:
         """
         costs, steps = np.empty(len(batch)), np.empty(len(batch), np.int64)
         tolerance = self.tolerance if tolerance is None else tolerance
-        rows, weights = samples.rows, samples.weights
-        kernels.descend(rows, weights, batch, self.m, max_steps, tolerance, momentum, costs, steps)
+        problem = samples.rows, samples.weights, batch, self.m, self._owners(len(samples))
+        kernels.descend(*problem, max_steps, tolerance, momentum, costs, steps)
         return costs, steps
+
+    def _owners(self, count: int) -> np.ndarray | None:
+        return np.full(count, -1, np.int32) if self.m is None else None
 
     def converge(
         self,

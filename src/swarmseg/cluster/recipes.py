@@ -82,6 +82,6 @@ def fit_recipe(
     with one_blas_thread():
         found = drive(recipe.optimizer, problem, budget, rng, stop)
         handover = without_empty_classes(problem.samples, problem.centers(found.x))
-    history = found.history + np.array([spent, levels.missed(k, objective, handover)])
+    history = levels.on_samples(found.history + np.array([spent, 0]), k, objective, handover)
     local = polish(levels, objective, handover) if strategy.refine else Fit(handover)
     return Fit(local.centers, history, handover, local.steps)

@@ -22,6 +22,6 @@ def fit_restarts(
         history.append((spent, descents[-1].cost))
     best = min(descents, key=lambda descent: descent.cost).centers
     trace = np.array(history)
-    trace[:, 1] = np.minimum.accumulate(trace[:, 1]) + levels.missed(k, objective, best)
+    trace[:, 1] = np.minimum.accumulate(trace[:, 1])
     local = polish(levels, objective, best)
-    return Fit(local.centers, trace, best, local.steps)
+    return Fit(local.centers, levels.on_samples(trace, k, objective, best), best, local.steps)

@@ -19,10 +19,10 @@ class Samples:
     @classmethod
     def of(cls, rows: np.ndarray, weights: np.ndarray | None = None) -> "Samples":
         """Samples with the layout put right; weights default to 1."""
-        rows = np.require(rows, np.float32 if rows.dtype == np.float32 else np.float64, "CW")
+        rows = np.require(rows, np.float32 if rows.dtype == np.float32 else np.float64, ("C", "W"))
         if weights is None:
             return cls(rows, np.ones(rows.shape[1], rows.dtype))
-        return cls(rows, np.require(weights, rows.dtype, "CW"))
+        return cls(rows, np.require(weights, rows.dtype, ("C", "W")))
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -44,7 +44,8 @@ def distinct(samples: Samples, limit: int) -> Samples | None:
     if len(np.unique(pilot[0])) > limit or np.unique(pilot, axis=1).shape[1] > limit:
         return None
     unseen, weights = samples.rows, samples.weights
-    points, totals = [], []
+    points: list[np.ndarray] = []
+    totals = []
     while len(weights):
         if len(points) == limit:
             return None

@@ -26,8 +26,7 @@ class Tally:
         counts = np.bincount(labels, weights, len(centers))
         if objective.m is None:
             return cls(counts, _total(weights * least), counts.sum(), 0.0)
-        rounded = np.array(centers, samples.rows.dtype, order="C")
-        return cls(counts, *fuzzy_sums(samples.rows, weights, rounded, objective.m))
+        return cls(counts, *fuzzy_sums(samples, centers, objective.m))
 
     @classmethod
     def of_memberships(

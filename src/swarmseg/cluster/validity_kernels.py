@@ -3,13 +3,19 @@
 import numpy as np
 
 from swarmseg.cluster.kernels import TILE, closeness
+from swarmseg.cluster.samples import Samples
 from swarmseg.jit import helper, kernel
 
 
+def fuzzy_sums(samples: Samples, centers: np.ndarray, m: float) -> tuple[float, float, float]:
+    """The weighted sums of u^m d^2, of u^2, and of -u ln u."""
+    rounded, logs = np.array(centers, samples.rows.dtype, order="C"), np.empty(TILE, np.float32)
+    return _fuzzy_sums(samples.rows, samples.weights, rounded, m, logs, logs.view(np.int32))
+
+
 @helper
-def _logarithms(values: np.ndarray, exponents: np.ndarray, size: int) -> None:
+def _logarithms(values: np.ndarray, bits: np.ndarray, exponents: np.ndarray, size: int) -> None:
     """Natural logarithms of float32 in place, to 1e-7. The library's would not vectorise."""
-    bits = values.view(np.int32)
     for i in range(size):  # value = 2^exponent x a number from 0.707 to 1.414
         exponent = np.int32(bits[i] - np.int32(0x3F3504F3)) >> np.int32(23)
         exponents[i] = np.int32(exponent)
@@ -22,14 +28,18 @@ def _logarithms(values: np.ndarray, exponents: np.ndarray, size: int) -> None:
 
 
 @kernel
-def fuzzy_sums(
-    rows: np.ndarray, weights: np.ndarray, centers: np.ndarray, m: float
+def _fuzzy_sums(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    centers: np.ndarray,
+    m: float,
+    logs: np.ndarray,
+    bits: np.ndarray,
 ) -> tuple[float, float, float]:
-    """The weighted sums of u^m d^2, of u^2, and of -u ln u."""
     k = len(centers)
     work = np.empty((2 * k + 2, TILE), rows.dtype)
     least, total = work[2 * k], work[2 * k + 1]
-    logs, exponents = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
+    exponents = np.empty(TILE, np.float32)
     zero, power = rows.dtype.type(0), rows.dtype.type(m - 1)
     cost, squares, entropy = 0.0, 0.0, 0.0
     for start in range(0, len(weights), TILE):
@@ -42,7 +52,7 @@ def fuzzy_sums(
             share, square, disorder = work[k + j], zero, zero
             for i in range(size):
                 logs[i] = share[i] = share[i] * total[i]
-            _logarithms(logs, exponents, size)
+            _logarithms(logs, bits, exponents, size)
             for i in range(size):
                 square += weight[i] * share[i] * share[i]
                 disorder -= weight[i] * share[i] * logs[i]

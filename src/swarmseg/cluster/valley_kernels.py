@@ -107,7 +107,7 @@ def least_parted(
             gaps[a, b] = _squared_gap(sums, a, b) if sums[a, -1] and sums[b, -1] else np.inf
     first, second, shallowest = 0, 0, np.inf
     while shallowest > enough:
-        closest, i, j = np.inf, np.int64(0), np.int64(0)
+        closest, i, j = np.inf, count, count
         for a in range(count):
             for b in range(a):
                 if gaps[a, b] < closest:

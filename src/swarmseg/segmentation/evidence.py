@@ -112,7 +112,7 @@ def _windows(image: Image) -> list[tuple[np.ndarray, np.ndarray | None, Image]]:
     ]
     grid, mask = image.grid, None if image.mask is None else image.to_grid(image.mask)
     cuts = [(grid[place], None if mask is None else mask[place]) for place in places]
-    return [(*cut, image) for cut in (computed(cuts) if image.lazy else cuts)]
+    return [(pixels, mask, image) for pixels, mask in (computed(cuts) if image.lazy else cuts)]
 
 
 def _middles(length: int, count: int) -> list[int]:

@@ -134,7 +134,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path} is not a swarmseg model: it is not JSON ({error})") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a swarmseg model")
-    if (version := document.get("format_version")) != FORMAT_VERSION:
+    if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
         raise InputError(f"{path} has model format {version}; upgrade swarmseg to open it")
     try:
         return _from_document(document)
@@ -145,6 +145,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def _from_document(document: dict[str, Any]) -> Model:
+    check_integer("format_version", document["format_version"], 1, FORMAT_VERSION)
     stored = document["features"]
     band_count = check_integer("band_count", document["band_count"], 1)
     bands = tuple(check_integer("a band", band, 1, band_count) for band in document["bands"])

@@ -65,7 +65,7 @@ def overlooked_objects(evidence: Evidence, centers: np.ndarray) -> Groups | None
         return None
     rare = groups.weights < _RARE_SHARE * groups.weights.sum()
     rare[owners(groups.centers, centers, cells.rows.dtype)] = False
-    return groups if any(_clumped(evidence, groups, j) for j in np.flatnonzero(rare)) else None
+    return groups if any(_clumped(evidence, groups, int(j)) for j in np.flatnonzero(rare)) else None
 
 
 def owners(groups: np.ndarray, centers: np.ndarray, dtype: np.dtype) -> np.ndarray:
