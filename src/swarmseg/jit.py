@@ -35,4 +35,5 @@ def exact_kernel(function: Kernel) -> Kernel:
 
 def helper(function: Kernel) -> Kernel:
     """A function that only kernels call: it has no Python entry point, so it compiles sooner."""
-    return numba.njit(**(_COMMON | {"fastmath": _REORDERING, "no_cpython_wrapper": True}))(function)
+    options: dict[str, Any] = {"fastmath": _REORDERING, "no_cpython_wrapper": True}
+    return numba.njit(**_COMMON, **options)(function)
