@@ -126,6 +126,7 @@ def make_plan(image: Image, space: Space, options: Options) -> Plan:
         min_size = piece_size if options.min_size is None else min_size
 
     reaches = np.outer(REACHES[volume], space.zoom / np.array(image.spacing)).round().astype(int)
+    reaches += (space.zoom - 1) // 2  # The innermost box is one pixel of the smaller picture.
     depths = np.maximum(2 * reaches[-1] + 2, np.ceil(np.multiply(radii, 3 if volume else 6)))
     halo = [int(depth) if size > 1 else 0 for depth, size in zip(depths, shape, strict=True)]
     unit = (
