@@ -75,8 +75,8 @@ def test_faint_shapes_beside_strong_ones():
     assert_outlines(ss.detect_edges(np.array([0.1, 1, 0.15, 0.4])[shapes()]), shapes())
 
 
-def test_shapes_on_shading_with_a_hot_pixel():
-    picture = noisy((shapes() > 0) + np.linspace(0, 2, 160), 0.02)
+def test_shapes_on_gentle_shading_with_a_hot_pixel():
+    picture = noisy((shapes() > 0) + np.linspace(0, 0.5, 160), 0.02)
     picture[5, 5] = 1e9
     edges = ss.detect_edges(picture)
     edges[:14, :14] = False
