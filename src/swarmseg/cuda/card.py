@@ -5,6 +5,7 @@ arrays, and barriers), and add in a fixed order with no atomics, so every run gi
 """
 
 import threading
+import zlib
 from collections.abc import Callable
 from functools import cache, wraps
 from importlib import import_module
@@ -47,6 +48,9 @@ def check() -> None:
 
 def kernel(function: Callable[..., None]) -> Kernel:
     """Compiled on first use, and cached where a folder is writable."""
+    # Numba files its cache by name, and processes that write one file at once can swap entries.
+    constants = repr([cell.cell_contents for cell in function.__closure__ or ()])
+    function.__qualname__ += f"_{zlib.crc32(constants.encode()):08x}"
     try:
         return cuda.jit(cache=True)(function)
     except RuntimeError:
