@@ -149,9 +149,9 @@ def _draw(block: Block, count: int, lags: range) -> tuple[np.ndarray, np.ndarray
     """Valid pixels with a neighbour at each lag, (1 + lags, count, C), and the block's extremes."""
     shape = np.array(block.pixels.shape[:3])
     valid = np.ones(shape, bool) if block.valid is None else block.valid
-    candidates = np.flatnonzero(valid)
-    if not len(candidates):
+    if not valid.any():
         return None
+    candidates = valid.size if block.valid is None else np.flatnonzero(valid)
     rng = np.random.default_rng(block.origin)
     places = np.array(np.unravel_index(rng.choice(candidates, count), shape))
     direction = np.eye(3, dtype=int)[:, rng.choice(np.argsort(shape, kind="stable")[1:], count)]
@@ -159,9 +159,10 @@ def _draw(block: Block, count: int, lags: range) -> tuple[np.ndarray, np.ndarray
     for lag in lags:
         beside = np.minimum(places + lag * direction, shape[:, None] - 1)
         samples.append(block.pixels[*np.where(valid[*beside], beside, places)])
-    counted = Ellipsis if block.valid is None else valid
-    bands = (band[counted] for band in np.moveaxis(block.pixels, -1, 0))
-    return np.array(samples, float), np.array([(b.min(), b.max()) for b in bands], float).T
+    # Whole rows first: NumPy is slow to reduce along a short last axis.
+    rows = block.pixels if block.valid is None else block.pixels[valid][None, None]
+    extremes = [rows.min((0, 1)).min(0), rows.max((0, 1)).max(0)]
+    return np.array(samples, float), np.array(extremes, float)
 
 
 def _unscaled(image: Image, low: float, high: float) -> Space:
