@@ -96,7 +96,7 @@ def to_card(array: Any, dtype: Any = None) -> CardArray:
     """A flat array. One that is on the card already, contiguous and of this type, is not copied."""
     if hasattr(array, "__cuda_array_interface__"):
         there = cuda.as_cuda_array(array)
-        if there.is_c_contiguous() and dtype in (None, there.dtype):
+        if there.is_c_contiguous() and (dtype is None or there.dtype == dtype):
             return there.reshape(there.size)
     return cuda.to_device(np.ascontiguousarray(on_host(array), dtype).reshape(-1))
 
