@@ -8,11 +8,11 @@ from skimage import data as samples
 from skimage import draw
 
 import swarmseg as ss
+from swarmseg import memory
 from swarmseg.edges import METHODS, FuzzyRules, Template, cues, edge_strength, load_rules
 from swarmseg.edges.channels import colour_channels
 from swarmseg.edges.survey import survey
 from swarmseg.image import as_image
-from swarmseg.io import faults
 from swarmseg.metrics import boundary_score, label_boundaries, pratt_merit
 
 
@@ -193,7 +193,7 @@ def test_cues_look_no_further_than_their_reach():
 
 @pytest.mark.parametrize("options", [{"method": "canny"}, {"template": "hole-filling"}])
 def test_what_cannot_stream_says_so_at_once(options, monkeypatch):
-    monkeypatch.setattr(faults, "machine_memory", lambda: 8e9)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 8e9)
     huge = dask.array.zeros((200_000, 200_000), dtype=np.uint8, chunks=20_000)
     with pytest.raises(ss.InputError, match=r"needs 2,640.0 GB"):
         ss.detect_edges(huge, **options)

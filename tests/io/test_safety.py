@@ -19,10 +19,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image as Pillow
 from sample_files import dicom, geotiff, nifti, noise
 
-from swarmseg import Image, InputError, UsageError, io
-from swarmseg.io import faults
-from swarmseg.io.atomic import atomic_path
-from swarmseg.io.tables import write_csv, write_json
+from swarmseg import Image, InputError, UsageError, io, memory
+from swarmseg.atomic import atomic_path
+from swarmseg.tables import write_csv, write_json
 
 VOLUME = noise((20, 40, 50))
 LIKE = Image(VOLUME, "ZYX")
@@ -113,7 +112,7 @@ def test_other_things_that_are_not_images(tmp_path):
 
 
 def test_what_cannot_stream_or_fit_is_refused_before_it_starts(tmp_path, monkeypatch):
-    monkeypatch.setattr(faults, "machine_memory", lambda: 3000)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 3000)
     assert "GB of memory" in refusal(nifti(tmp_path / "a.nii.gz", VOLUME))
     assert io.read_image(nifti(tmp_path / "a.nii", VOLUME), lazy=True).lazy
     with pytest.raises(InputError, match="GB of memory"):

@@ -5,7 +5,7 @@ from region_scenes import cells, is_connected, painted, shapes
 from skimage import data as samples
 
 import swarmseg as ss
-from swarmseg.io import faults
+from swarmseg import memory
 from swarmseg.metrics.regions import covering
 from swarmseg.regions import find, mean_shift_filter, stitching, tiles
 
@@ -78,7 +78,7 @@ def test_no_chunking_or_thread_count_changes_a_label(small_tiles, monkeypatch, c
 
 
 def test_more_regions_than_memory_can_hold_are_refused(small_tiles, monkeypatch):
-    monkeypatch.setattr(faults, "machine_memory", lambda: 1e7)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 1e7)
     small_tiles()
     with pytest.raises(ss.InputError, match="set scale"):
         ss.find_regions(samples.coffee(), n_regions=5000)

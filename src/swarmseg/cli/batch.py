@@ -19,7 +19,7 @@ from swarmseg.cli.sources import Source, distinct_names, find_sources, located, 
 from swarmseg.errors import InputError, UsageError, check_choice
 from swarmseg.image import Image
 from swarmseg.io import check_writable, default_output, read_image, split_name
-from swarmseg.io.tables import write_json
+from swarmseg.tables import write_json
 from swarmseg.version import __version__
 
 Outcome = TypeVar("Outcome")

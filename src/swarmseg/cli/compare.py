@@ -77,7 +77,7 @@ def command(
     The page shows their classes, their convergence and a table, and needs no other file.
     """
     from swarmseg.io import read_image, split_name
-    from swarmseg.io.tables import write_csv
+    from swarmseg.tables import write_csv
 
     if edges and (classes is not None or optimizers or no_refine or m is not None):
         raise UsageError("--edges takes none of -k, --optimizers, --no-refine and --m")

@@ -58,8 +58,8 @@ def command(
     from swarmseg.grouping import group_images
     from swarmseg.grouping.groups import position_among
     from swarmseg.grouping.pictures import picture_of
-    from swarmseg.io.tables import write_csv
     from swarmseg.report import contact_sheet
+    from swarmseg.tables import write_csv
 
     n_groups = options.parse_count(count)
     check_integer("--top", top, 1)

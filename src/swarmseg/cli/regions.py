@@ -79,8 +79,8 @@ def command(
     from swarmseg.cli.batch import Batch, Product
     from swarmseg.cli.cluster import connected
     from swarmseg.device import on_device
-    from swarmseg.io.tables import write_csv
     from swarmseg.regions.plan import Options
+    from swarmseg.tables import write_csv
 
     settings = Options(
         n_regions, scale, min_size, not classic, spatial_radius, color_radius, max_iter

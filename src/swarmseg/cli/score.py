@@ -45,8 +45,8 @@ def command(
     """
     from swarmseg.cli import scoring
     from swarmseg.io import read_labels
-    from swarmseg.io.tables import write_json
     from swarmseg.metrics.classes import ZERO_MEANINGS
+    from swarmseg.tables import write_json
 
     kind = check_choice("--as", kind, ("auto", "classes", "regions", "edges"))
     zero = check_choice("--zero", zero, ZERO_MEANINGS)

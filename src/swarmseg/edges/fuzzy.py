@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from swarmseg.edges.template import read_settings
 from swarmseg.errors import InputError, UsageError, check_choice, check_number
+from swarmseg.tables import write_json
 
 FORMAT, VERSION = "swarmseg-fuzzy-rules", 1
 _PARAMETERS = {"gaussian": 2, "triangle": 3, "trapezoid": 4}
@@ -76,8 +77,6 @@ class FuzzyRules:
         return self._table[tuple(places + _TABLE_RADIUS)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from swarmseg.io.tables import write_json
-
         write_json(Path(path), {"format": FORMAT, "version": VERSION, **asdict(self)})
 
     @cached_property

@@ -12,6 +12,7 @@ from swarmseg.blocks import Block
 from swarmseg.edges.channels import brightness_channel
 from swarmseg.edges.survey import Survey
 from swarmseg.image import Array, Image
+from swarmseg.memory import check_memory
 from swarmseg.threads import thread_count
 
 # (Y, X, bands) pixels, which of them are valid, and where the first lies in its slice.
@@ -100,8 +101,6 @@ def extended(plane: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
 
 def check_whole_slices(image: Image, description: str) -> None:
     """Refuse work on whole slices that this machine cannot hold, with the memory it would need."""
-    from swarmseg.io.faults import check_memory
-
     times, slices, height, width = image.grid_shape
     each = _WHOLE_SLICE_BYTES + 2 * image.lazy * image.n_channels * image.pixels.dtype.itemsize
     needed = min(thread_count(), times * slices) * height * width * each

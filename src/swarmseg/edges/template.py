@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from swarmseg.edges.network import PAD_MODES
 from swarmseg.errors import InputError, UsageError, check_choice, check_integer, check_number
+from swarmseg.tables import write_json
 
 FORMAT, VERSION = "swarmseg-template", 1
 MAX_RADIUS = 3
@@ -134,8 +135,6 @@ def _weights(name: str, value: ArrayLike) -> np.ndarray:
 
 def save_templates(layers: Sequence[Template], path: str | os.PathLike[str]) -> None:
     """Write one layer, or a chain of them, as JSON."""
-    from swarmseg.io.tables import write_json
-
     described = [layer.to_dict() for layer in layers]
     body = described[0] if len(described) == 1 else {"layers": described}
     write_json(Path(path), {"format": FORMAT, "version": VERSION, **body})

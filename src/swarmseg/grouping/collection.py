@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from swarmseg.atomic import PathLike
 from swarmseg.cluster.fit import MAX_CLUSTERS
 from swarmseg.cluster.subspace_search import SubspaceSettings, fit_subspaces
 from swarmseg.cluster.subspaces import Partition
@@ -17,7 +18,6 @@ from swarmseg.grouping.groups import Groups
 from swarmseg.grouping.pictures import read_features
 from swarmseg.grouping.space import WHITENING, checked_vectors, picture_space, plain_space
 from swarmseg.io import list_images
-from swarmseg.io.atomic import PathLike
 from swarmseg.optimize.driver import generator
 from swarmseg.threads import spans
 

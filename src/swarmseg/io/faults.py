@@ -2,12 +2,10 @@
 
 import logging
 import math
-import os
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 
 from swarmseg.errors import InputError, SwarmsegError
@@ -15,10 +13,8 @@ from swarmseg.errors import InputError, SwarmsegError
 MAX_VALUES = 1 << 39  # pixels x bands
 DEFLATE_RATIO = 1032  # the most that Deflate can shrink anything
 
-_STREAMING_FORMATS = "tiled TIFF, .nii, .npy and Zarr stream"
 _FILTERS_LOCK = threading.RLock()  # or else threads would restore each other's warning filters
 _TALKATIVE_LOGGERS = ("imagecodecs", "nibabel.global", "tifffile")
-_MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class Unusable(Exception):
@@ -67,24 +63,3 @@ def check_length(path: Path, needed: float) -> None:
             f"it is cut off or its header is wrong: it has {length:,} bytes, "
             f"and its pixels need at least {math.ceil(needed):,}"
         )
-
-
-def check_memory(needed: int, subject: str, remedy: str = _STREAMING_FORMATS) -> None:
-    """Refuse, before it starts, work that cannot stream and cannot fit."""
-    if needed > (limit := machine_memory()):
-        raise InputError(
-            f"{subject} cannot be done in pieces and needs {needed / 1e9:,.1f} GB of memory, but "
-            f"this machine has {limit / 1e9:,.1f} GB; {remedy}"
-        )
-
-
-@cache
-def machine_memory() -> float:
-    """The bytes of memory that this machine, or the container on it, has."""
-    limits = [math.inf]
-    if hasattr(os, "sysconf"):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for name in _MEMORY_LIMIT_FILES:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(name).read_text()))
-    return min(limits)

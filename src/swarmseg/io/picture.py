@@ -16,10 +16,11 @@ from swarmseg.io.display import (
     turned_note,
     upright,
 )
-from swarmseg.io.faults import DEFLATE_RATIO, Unusable, check_length, check_memory
+from swarmseg.io.faults import DEFLATE_RATIO, Unusable, check_length
 from swarmseg.io.geotiff import has_sidecar, read_georeference
 from swarmseg.io.output import Output, numbers
 from swarmseg.io.source import Source, cropped
+from swarmseg.memory import check_memory
 
 _JPEG_PIXELS_PER_BYTE = 512  # a block of 8 x 8 takes at least one bit
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type

@@ -12,7 +12,8 @@ import numpy as np
 
 from swarmseg.geometry import Geometry
 from swarmseg.image import Array
-from swarmseg.io.faults import blaming, check_memory
+from swarmseg.io.faults import blaming
+from swarmseg.memory import check_memory
 from swarmseg.threads import single_threaded
 
 Window = tuple[slice, ...]

@@ -10,10 +10,10 @@ from swarmseg import progress
 from swarmseg.errors import InputError
 from swarmseg.image import Image
 from swarmseg.io.bands import all_of, band_total, check_bands, to_image, with_axes
-from swarmseg.io.faults import check_memory
 from swarmseg.io.formats import checked, format_module, format_of, natural_order, open_source
 from swarmseg.io.grids import on_grid_of
 from swarmseg.io.source import CHUNK_BYTES, LARGE_BYTES, Source, Window, extent
+from swarmseg.memory import check_memory
 from swarmseg.threads import thread_map
 
 

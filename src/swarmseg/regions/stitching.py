@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from swarmseg.memory import check_memory
 from swarmseg.regions.graph import Graph, side_by_side
 from swarmseg.regions.patches import Face, Patch, pinned
 from swarmseg.regions.pieces import joined
@@ -100,8 +101,6 @@ class _Seams:
 
     def _check_room(self, share: float) -> None:
         """Refuse early if the regions, at the rate so far, would outgrow the machine."""
-        from swarmseg.io.faults import check_memory
-
         complete = 1 - self._frozen().sum() / max(1, self._count)
         needed = int(_WORKING_COPIES * self._graphs[0].nbytes * complete / share)
         check_memory(needed, "ranking so many regions", "set scale in place of n_regions")

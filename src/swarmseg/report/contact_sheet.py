@@ -10,8 +10,8 @@ from pathlib import Path
 import PIL.Image
 from PIL import ImageDraw, ImageFont, ImageOps
 
+from swarmseg.atomic import atomic_path
 from swarmseg.errors import InputError
-from swarmseg.io.atomic import atomic_path
 from swarmseg.progress import track
 from swarmseg.threads import thread_imap
 

@@ -14,7 +14,6 @@ from swarmseg.cluster.objective import Objective
 from swarmseg.device import on_device
 from swarmseg.errors import InputError, check_choice, check_integer, check_number
 from swarmseg.image import ChannelAxis, Image, as_image
-from swarmseg.io.atomic import atomic_path
 from swarmseg.segmentation.classes import Classes
 from swarmseg.segmentation.features import COLORSPACES, Features
 from swarmseg.segmentation.labelling import Labelling
@@ -23,6 +22,7 @@ from swarmseg.segmentation.result import Segmentation
 from swarmseg.segmentation.spatial.labelling import SpatialLabelling
 from swarmseg.segmentation.spatial.scene import Scene
 from swarmseg.segmentation.spatial.treatment import Treatment
+from swarmseg.tables import write_json
 from swarmseg.version import __version__
 
 FORMAT, FORMAT_VERSION = "swarmseg-model", 1
@@ -104,8 +104,7 @@ class Model:
                 "centers": classes.points.tolist(),
             },
         }
-        with atomic_path(path) as temporary:
-            temporary.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+        write_json(path, document)
 
 
 def matching_bands(image: Image, bands: tuple[int, ...], band_count: int, owner: str) -> Image:
