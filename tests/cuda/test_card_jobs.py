@@ -46,6 +46,7 @@ def assert_same_classes(found, expected):
         (picture(1, "f8") * 1e-20, {}),
         (np.moveaxis(np.moveaxis(picture(5, "i2"), -1, 0).copy(), 0, -1), {}),
         (picture(1), {"method": "sfcm", "mask": holes()}),
+        (picture(1, "u2") + 100, {"method": "sfcm", "bias_field": True}),
     ],
 )
 def test_segment(used, image, options):
