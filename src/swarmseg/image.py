@@ -60,6 +60,11 @@ class Image:
         return tuple(self.pixels.shape[: len(self.spatial_axes)])
 
     @property
+    def band_names(self) -> list[str]:
+        """What tables call the channels."""
+        return list("RGB") if self.rgb else [str(band) for band in self.bands]
+
+    @property
     def n_channels(self) -> int:
         return int(self.pixels.shape[-1]) if self.axes.endswith("C") else 1
 
@@ -156,6 +161,10 @@ def valid_pixels(
         finite = np.isfinite(pixels)
         if is_lazy(finite) or not finite.all():
             valid = finite.all(-1) if valid is None else valid & finite.all(-1)
+    fills = set(nodata or ()) - {None}
+    # One look at all the bands together is many times quicker than one at each.
+    if len(fills) == 1 and not is_lazy(pixels) and not (pixels == fills.pop()).any():
+        return valid
     for channel, value in enumerate(nodata or ()):
         if value is not None:
             measured = pixels[..., channel] != value

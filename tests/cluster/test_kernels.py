@@ -26,6 +26,7 @@ def test_a_pass_is_the_textbook_step(m, channels, dtype):
     shares, _ = slow_memberships(samples, centers, m)
     assert pytest.approx(shares, abs=1e-5) == objective.memberships(samples.rows, centers).T
     tally = Tally.of(samples, centers, objective)
+    assert tally.counts == pytest.approx(np.bincount(shares.argmax(axis=1), samples.weights, 5))
     assert tally.cost == pytest.approx(expected_cost, rel=1e-5)
     assert tally.squares == pytest.approx(samples.weights @ (shares**2).sum(axis=1), rel=1e-5)
 

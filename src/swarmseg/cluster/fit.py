@@ -44,6 +44,7 @@ class Fit:
     history: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # evaluations, best cost
     handover: np.ndarray | None = None  # the centres that the search gave to the local method
     steps: int = 0  # of the local method, after the hand-over
+    cost: float | None = None  # where the local method measured it
     notes: tuple[str, ...] = ()
     count_scores: dict[int, float] | None = None  # from a method that chooses the count itself
 
@@ -74,14 +75,22 @@ class Levels:
         return self._coarse[size]
 
     def on_samples(
-        self, history: np.ndarray, k: int, objective: Objective, centers: np.ndarray
+        self,
+        history: np.ndarray,
+        k: int,
+        objective: Objective,
+        centers: np.ndarray,
+        cost: float | None = None,
     ) -> np.ndarray:
-        """A search's history, with its costs raised by the scatter inside the summary's cells."""
+        """A search's history, with its costs raised by the scatter inside the summary's cells.
+
+        That is measured at `centers`; giving their `cost` on the samples saves a pass.
+        """
         coarse = self.coarse(k)
         if coarse is self.samples:
             return history
-        missed = objective.cost(self.samples, centers) - objective.cost(coarse, centers)
-        return history + np.array([0, missed])
+        cost = objective.cost(self.samples, centers) if cost is None else cost
+        return history + np.array([0, cost - objective.cost(coarse, centers)])
 
 
 def fit_centers(
@@ -121,7 +130,7 @@ def fit_centers(
     winner = min(finalists, key=lambda descent: descent.cost)
     polished = polish(levels, objective, winner.centers)
     handover = found.x.reshape(k, -1)
-    history = levels.on_samples(found.history, k, objective, handover)
+    history = levels.on_samples(found.history, k, objective, polished.centers, polished.cost)
     return Fit(polished.centers, history, handover, winner.steps + polished.steps)
 
 
@@ -133,7 +142,7 @@ def polish(levels: Levels, objective: Objective, centers: np.ndarray) -> Fit:
         centers, steps = descent.centers, descent.steps
     tolerance = pixel_tolerance(objective) if len(samples) > summary.FINE_CELLS else None
     descent = objective.converge(samples, centers, tolerance=tolerance)
-    return Fit(descent.centers, steps=steps + descent.steps)
+    return Fit(descent.centers, steps=steps + descent.steps, cost=descent.cost)
 
 
 def pixel_tolerance(objective: Objective) -> float:

@@ -51,20 +51,12 @@ class Objective:
 
     def sums(self, samples: Samples, centers: np.ndarray) -> tuple[float, np.ndarray]:
         """The cost, and (k, channels + 1) weighted sums whose ratios are the next centres."""
-        rounded = _rounded(centers, samples.rows)
-
-        def piece(span: slice) -> tuple[float, np.ndarray]:
-            sums = np.zeros((len(centers), samples.n_channels + 1))
-            weights = samples.weights[span]
-            rows, first, owners = samples.rows, span.start, self._owners(len(weights))
-            return kernels.accumulate(rows, weights, first, rounded, self.m, owners, sums), sums
-
-        return add_passes(thread_map(piece, _pieces(len(samples), centers)))
+        return _RunningSums(self, samples, len(centers))(centers)
 
     @accelerated("clusters.sample_passes")
     def passes(self, samples: Samples, k: int) -> Pass:
         """`sums` on these samples, for many sets of `k` centres in turn."""
-        return lambda centers: self.sums(samples, centers)
+        return _RunningSums(self, samples, k)
 
     def cost(self, samples: Samples, centers: np.ndarray) -> float:
         return self.sums(samples, centers)[0]
@@ -83,12 +75,9 @@ class Objective:
         """
         costs, steps = np.empty(len(batch)), np.empty(len(batch), np.int64)
         tolerance = self.tolerance if tolerance is None else tolerance
-        problem = samples.rows, samples.weights, batch, self.m, self._owners(len(samples))
+        problem = samples.rows, samples.weights, batch, self.m, _no_owners(self, len(samples))
         kernels.descend(*problem, max_steps, tolerance, momentum, costs, steps)
         return costs, steps
-
-    def _owners(self, count: int) -> np.ndarray | None:
-        return np.full(count, -1, np.int32) if self.m is None else None
 
     def converge(
         self,
@@ -101,7 +90,7 @@ class Objective:
         """Run the local method from `centers`, on every core if the samples are many."""
         tolerance = self.tolerance if tolerance is None else tolerance
         taken = 0
-        if len(_pieces(len(samples), centers)) > 1:
+        if len(_pieces(len(samples), centers.size)) > 1:
             one_pass = self.passes(samples, len(centers))
             descent = converge_by(one_pass, centers, max_steps, tolerance, momentum)
             if not descent.has_empty_class or self.m is not None:
@@ -120,9 +109,36 @@ class Objective:
         out, rounded = np.empty((len(centers), rows.shape[1]), rows.dtype), _rounded(centers, rows)
         thread_map(
             lambda span: kernels.memberships(rows, span.start, span.stop, rounded, self.m, out),
-            _pieces(rows.shape[1], centers),
+            _pieces(rows.shape[1], centers.size),
         )
         return out
+
+
+class _RunningSums:
+    """Passes over fixed pieces. A later hard pass moves only the samples that change class."""
+
+    def __init__(self, objective: Objective, samples: Samples, k: int) -> None:
+        self.objective, self.samples = objective, samples
+        self.pieces = _pieces(len(samples), k * samples.n_channels)
+        self.owners = _no_owners(objective, len(samples))
+        self.sums = np.zeros((len(self.pieces), k, samples.n_channels + 1))
+
+    def __call__(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
+        rows, rounded = self.samples.rows, _rounded(centers, self.samples.rows)
+
+        def piece(index: int) -> float:
+            span, sums = self.pieces[index], self.sums[index]
+            owners = None if self.owners is None else self.owners[span]
+            weights, m = self.samples.weights[span], self.objective.m
+            return kernels.accumulate(rows, weights, span.start, rounded, m, owners, sums)
+
+        cost, total = sum(thread_map(piece, range(len(self.pieces)))), self.sums.sum(axis=0)
+        if self.owners is None or rows.dtype == np.float64:  # Too wide a range for running sums.
+            self.owners = _no_owners(self.objective, len(self.samples))
+            self.sums[:] = 0
+        else:  # What rounding left in a class that emptied is no weight.
+            total[total[:, -1] < 1e-13 * total[:, -1].sum()] = 0
+        return cost, total
 
 
 def converge_by(
@@ -156,7 +172,7 @@ def nearest(rows: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarr
     labels, least = np.empty(count, np.int32), np.empty(count, rows.dtype)
     thread_map(
         lambda span: kernels.assign(rows, span.start, rounded, least[span], labels[span]),
-        _pieces(count, centers),
+        _pieces(count, centers.size),
     )
     return labels, least
 
@@ -171,5 +187,11 @@ def _rounded(centers: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.array(centers, rows.dtype, order="C")
 
 
-def _pieces(count: int, centers: np.ndarray) -> list[slice]:
-    return spans(count, max(kernels.TILE, _PIECE_WORK // (centers.size + 16)))
+def _no_owners(objective: Objective, count: int) -> np.ndarray | None:
+    return np.full(count, -1, np.int32) if objective.m is None else None
+
+
+def _pieces(count: int, work_each: int) -> list[slice]:
+    """A power of two of them, which the usual numbers of cores share evenly."""
+    needed = -(-count // max(kernels.TILE, _PIECE_WORK // (work_each + 16)))
+    return spans(count, -(-count // (1 << max(0, needed - 1).bit_length())))

@@ -14,6 +14,7 @@ LOCAL_STEPS = 20
 _LOCAL_TOLERANCE = 1e-4
 _RIVALS = 3  # centres drawn to compete for being the least useful
 _ELITE = 4
+_IN_REACH = 1.004  # A minimum that costs more on the summary will not win on the samples.
 _SAME_COST = 2e-5
 
 
@@ -68,7 +69,7 @@ class RefinedCenters(BareCenters):
 
     def _remember(self, batch: np.ndarray, costs: np.ndarray) -> None:
         costs = np.concatenate([self._elite_costs, costs])
-        kept = best_distinct(costs, _ELITE)
+        kept = [i for i in best_distinct(costs, _ELITE) if costs[i] <= _IN_REACH * costs.min()]
         self.elite, self._elite_costs = np.concatenate([self.elite, batch])[kept], costs[kept]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from swarmseg.cluster.objective import Objective, nearest
 from swarmseg.cluster.samples import Samples
-from swarmseg.cluster.validity_kernels import fuzzy_sums
+from swarmseg.cluster.validity_kernels import add_sizes, fuzzy_sums
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Tally:
     def of(cls, samples: Samples, centers: np.ndarray, objective: Objective) -> "Tally":
         weights = samples.weights
         labels, least = nearest(samples.rows, centers)
-        counts = np.bincount(labels, weights, len(centers))
+        counts = np.zeros(len(centers))
+        add_sizes(labels, weights, counts)
         if objective.m is None:
             return cls(counts, _total(weights * least), counts.sum(), 0.0)
         return cls(counts, *fuzzy_sums(samples, centers, objective.m))

@@ -1,4 +1,4 @@
-"""The sums behind the fuzzy indices, without ever storing the memberships."""
+"""The sums behind class sizes and the fuzzy indices, without ever storing the memberships."""
 
 import numpy as np
 
@@ -11,6 +11,20 @@ def fuzzy_sums(samples: Samples, centers: np.ndarray, m: float) -> tuple[float, 
     """The weighted sums of u^m d^2, of u^2, and of -u ln u."""
     rounded, logs = np.array(centers, samples.rows.dtype, order="C"), np.empty(TILE, np.float32)
     return _fuzzy_sums(samples.rows, samples.weights, rounded, m, logs, logs.view(np.int32))
+
+
+@kernel
+def add_sizes(labels: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> None:
+    """Add each sample's weight to its class."""
+    if len(sizes) > 12:
+        for i in range(len(labels)):
+            sizes[labels[i]] += weights[i]
+        return
+    for j in range(len(sizes)):  # A vectorised sweep for each beats waiting on one counter.
+        size = 0.0
+        for i in range(len(labels)):
+            size += weights[i] * np.float32(labels[i] == np.int32(j))
+        sizes[j] += size
 
 
 @helper

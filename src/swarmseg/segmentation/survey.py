@@ -128,9 +128,8 @@ class _Seen:
 def _scan(image: Image, stride: int, outside: tuple[float, float] | None) -> _Seen:
     """One pixel from each run of `stride`, or else all that have a value `outside` a range."""
     if stride == 1 and not image.lazy and image.n_pixels * image.n_channels <= _SAMPLE_VALUES:
-        values = np.concatenate(
-            blocks.collect(valid_values, image, "Reading", block_values=_SAMPLE_VALUES)
-        )
+        parts = blocks.collect(valid_values, image, "Reading", block_values=_SAMPLE_VALUES)
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return _Seen(np.empty(0), values, len(values), 0, 0)
     pick = partial(_pick, shape=image.grid_shape, stride=stride, outside=outside)
     [seen] = blocks.collect(pick, image, "Reading", block_values=_SCAN_VALUES, merge=_joined)
