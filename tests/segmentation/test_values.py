@@ -52,12 +52,16 @@ def test_scale_and_offset_change_no_label(method, picture):
     wide = picture.astype(np.int64)
     for changed in (
         picture * np.uint16(257),
+        picture / np.float32(255),
         wide + 2**60,
-        wide * 1e-9 - 3,
+        wide * 2.0**-30 - 3,
         wide * 1e30,
         wide + 1e12,
     ):
         assert np.array_equal(ss.segment(changed, 4, method).labels, expected)
+    # Here storing the values rounds them, which can tip a pixel that lies on a border.
+    rounded = ss.segment(wide * 1e-9 - 3, 4, method).labels
+    assert np.mean(rounded == expected) >= 0.9999
 
 
 @pytest.mark.parametrize("method", METHODS)

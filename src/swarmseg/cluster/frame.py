@@ -15,7 +15,8 @@ _EXACT_INTEGERS = 2**52
 class Frame:
     """features = (values - offset) * scale * gain.
 
-    The offset is one of the values and the scale a power of two, so integers stay exact.
+    The offset is one of the values, and the scale undoes their common step or is a power of two.
+    So whole numbers stay exact, and a rescaled picture has the very same features.
     """
 
     offset: np.ndarray  # per channel; integer where a float would round it
@@ -38,7 +39,8 @@ class Frame:
         huge = values.dtype.kind in "iu" and max(-low, high) > _EXACT_INTEGERS > high - low
         offset = median if huge else median.astype(np.float64)
         centred = cls(offset, 1.0, None, np.float64)
-        deviations = np.abs(centred.rows(pilot)).max(axis=0)
+        distances = np.abs(centred.rows(pilot))
+        deviations = distances.max(axis=0)
         deviations = np.sort(deviations[deviations > 0])
         # The bounds of the whole array are quick to find; those of each channel are tighter.
         reach = max(high - float(median.min()), float(median.max()) - low)
@@ -48,6 +50,8 @@ class Frame:
         wide = 0 < _FLOAT32_RANGE * detail < reach
         dtype = np.float64 if precise or wide or values.shape[1] == 1 else np.float32
         scale = 1.0 if reach == 0 or 1e-3 < reach < 1e6 else 2.0 ** -np.frexp(reach)[1].item()
+        if dtype == np.float32 and (step := _lattice_step(distances)):
+            scale = 1 / step
         if not standardize:
             return cls(offset, scale, None, dtype)
         rows = cls(offset, scale, None, np.float64).rows(values)
@@ -86,3 +90,12 @@ class Frame:
     def cost(self, cost: float) -> float:
         """A sum of squared features in the values' own units, or in standard deviations."""
         return cost if self.gain is not None else cost / self.scale / self.scale
+
+
+def _lattice_step(distances: np.ndarray) -> float | None:
+    """The least distance, if every other is a modest multiple of it."""
+    step = float(distances.min(where=distances > 0, initial=np.inf))
+    if not 1e-300 < step < 1e300 or distances.max() > _FLOAT32_RANGE * step:
+        return None
+    multiples = distances / step
+    return step if np.abs(multiples - np.rint(multiples)).max() < 1e-3 else None
