@@ -52,7 +52,7 @@ def test_a_batch_of_unlike_images_shares_one_table_and_outlives_a_bad_file(quart
     assert regions("a.png b.png c.png -o out --n-regions 2 --csv t.csv") == 1
     rows = rows_of(tmp_path / "t.csv")
     assert [row["file"] for row in rows] == ["a.png"] * 2 + ["b.png"] * 2
-    assert [bool(row["mean 3"]) for row in rows] == [False, False, True, True]
+    assert [bool(row["mean B"]) for row in rows] == [False, False, True, True]
 
 
 def test_a_count_that_cannot_be_met_is_noted(quarters, capsys):

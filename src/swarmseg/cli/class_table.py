@@ -7,7 +7,6 @@ from typing import Any
 
 from swarmseg.cli import console
 from swarmseg.cli.batch import Job
-from swarmseg.image import Image
 from swarmseg.segmentation import Segmentation
 from swarmseg.tables import write_csv
 
@@ -40,7 +39,7 @@ def summarise(job: Job, result: Segmentation) -> dict[str, Any]:
         "layout": image.layout,
         "axes": image.axes,
         "time_points": image.grid_shape[0],
-        "bands": _band_names(image),
+        "bands": image.band_names,
         "method": result.model.method,
         "m": result.model.m,
         "n_classes": len(classes),
@@ -57,15 +56,15 @@ def summarise(job: Job, result: Segmentation) -> dict[str, Any]:
 def show_summary(summary: Summary) -> None:
     count, classes = summary["n_classes"], summary["classes"]
     method = summary["method"] + (f" (m = {summary['m']:g})" if summary["m"] else "")
-    console.result(f"{summary['file']}: {count} class{'es' * (count != 1)} by {method}")
-    console.result(f"Read as {summary['layout']}\n")
+    heading = f"{summary['file']}: {count} class{'es' * (count != 1)} by {method}"
+    console.opening(heading, summary["layout"])
     columns = _columns(summary)
     columns["share"] = [f"{share:.2%}" for share in columns["share"]]
     if len(summary["bands"]) > _SHOWN_BANDS:
         columns = {name: values for name, values in columns.items() if "centre" not in name}
         columns["centre, mean of bands"] = [statistics.fmean(row["center"]) for row in classes]
     rows = list(zip(*columns.values(), strict=True))
-    console.table([name[0].upper() + name[1:] for name in columns], rows[:_SHOWN_CLASSES])
+    console.table(list(columns), rows[:_SHOWN_CLASSES])
     if count > _SHOWN_CLASSES:
         console.result(f"and {count - _SHOWN_CLASSES:,} more, which --csv lists")
     console.result()
@@ -76,11 +75,7 @@ def show_summary(summary: Summary) -> None:
     if scores := summary["count_scores"]:
         each = (f"{k}: {console.number(score, 4)}" for k, score in sorted(scores.items()))
         console.result(f"Score of each count   {'   '.join(each)}")
-    for tag, path in summary["outputs"].items():
-        console.result(f"{tag.title()}: {path}")
-    for note in summary["notes"]:
-        console.note(f"{summary['file']}: {note}")
-    console.result()
+    console.closing(summary["file"], summary["notes"], summary["outputs"])
 
 
 def write_class_table(path: Path, summaries: Sequence[Summary]) -> None:
@@ -104,7 +99,3 @@ def _columns(summary: Summary) -> dict[str, list[Any]]:
         name = f"centre {band}" if len(summary["bands"]) > 1 else "centre"
         columns[name] = [row["center"][channel] for row in classes]
     return columns
-
-
-def _band_names(image: Image) -> list[str]:
-    return list("RGB") if image.rgb else [str(band) for band in image.bands]

@@ -46,9 +46,6 @@ Edges = Annotated[bool, option("--edges", help="Compare edge detectors instead."
 Truth = Annotated[
     Path | None, option("--truth", metavar="FILE", help="True edges or regions, for --edges.")
 ]
-Mask = Annotated[
-    Path | None, option("--mask", metavar="FILE", help="Use only pixels where this is not 0.")
-]
 
 
 def command(
@@ -67,7 +64,7 @@ def command(
     standardize: Standardize = False,
     edges: Edges = False,
     truth: Truth = None,
-    mask: Mask = None,
+    mask: options.OneMask = None,
     bands: options.Bands = None,
     axes: options.Axes = None,
     overwrite: options.Overwrite = False,

@@ -9,8 +9,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 from swarmseg import progress
@@ -36,8 +37,22 @@ def error(text: str) -> None:
     note(f"Error: {' '.join(text.splitlines())}")
 
 
+def opening(heading: str, layout: str) -> None:
+    """Start one image's results: what was found, and how its axes were read."""
+    result(f"{heading}\nRead as {layout}\n")
+
+
+def closing(name: str, notes: Sequence[str], outputs: Mapping[str, Path]) -> None:
+    """End one image's results: what was decided for the user, and the files written."""
+    for text in notes:
+        note(f"{name}: {text}")
+    for tag, path in outputs.items():
+        result(f"{tag.title()}: {path}")
+    result()
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], decimals: int = 0) -> None:
-    """Print aligned columns to standard output, with numbers set to the right.
+    """Print aligned columns to standard output, under capitals and with numbers set to the right.
 
     Fractions get `decimals` places, or by default five significant figures.
     """
@@ -45,6 +60,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], decimals: int
 
     columns = []
     for title, *values in zip(header, *rows, strict=True):
+        title = title[:1].upper() + title[1:]
         shown = [fixed(v, decimals) if decimals and isinstance(v, float) else v for v in values]
         cells = [printable(v) if isinstance(v, str) else number(v) for v in (title, *shown)]
         width = max(map(cell_len, cells))

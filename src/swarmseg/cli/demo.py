@@ -60,7 +60,6 @@ def command(
         console.result(f"$ {line}")
         job = import_module(f"swarmseg.cli.{example.command}").command
         job([sample], preview=preview, overwrite=overwrite, **example.options)
-        console.result()
         sections.append((example.heading, line, preview.read_bytes()))
     save_page(page, render_page("demo.html", "swarmseg on sample pictures", sections=sections))
     console.result(f"The results are in {folder.absolute()}. To see them all, open {page}")

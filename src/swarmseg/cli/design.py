@@ -35,9 +35,7 @@ def command(
     optimizer: options.Optimizer = "aga",
     max_evals: options.MaxEvals = None,
     seed: options.Seed = 0,
-    mask: Annotated[
-        Path | None, option("--mask", metavar="FILE", help="Use only pixels where this is not 0.")
-    ] = None,
+    mask: options.OneMask = None,
     bands: options.Bands = None,
     axes: options.Axes = None,
     overwrite: options.Overwrite = False,

@@ -15,7 +15,7 @@ Method = Annotated[
     str,
     option(
         "--method",
-        metavar="M",
+        metavar="NAME",
         help="cellular, cellular-evolved, fuzzy, roberts, sobel, prewitt, kirsch, log or canny.",
     ),
 ]
@@ -93,7 +93,7 @@ def command(
         reads=[rules, *map(Path, template or ())],
     )
     with on_device(device), connected(scheduler):
-        summaries = batch.run(lambda job: _work(job, settings))
+        summaries = batch.run(lambda job: _work(job, settings), bool(scheduler) or None)
     if report and summaries:
         given = {"template": template, "threshold": threshold, "sigma": sigma, "rules": rules}
         batch.write_report(report, {"method": settings.method, **given, "seed": seed}, summaries)
@@ -119,12 +119,9 @@ def _work(job: "Job", settings: "EdgeOptions") -> dict[str, Any]:
 
         save_preview(job.paths["preview"], heading, image, edges)
 
-    for note in image.notes:
-        console.note(f"{job.name}: {note}")
-    console.result(
-        f"{heading} ({count / image.n_pixels:.1%}) in {path}; "
-        f"threshold {found.threshold:.3g}; read as {image.layout}"
-    )
+    console.opening(heading, image.layout)
+    console.result(f"Share {count / image.n_pixels:.2%}   Threshold {found.threshold:.3g}")
+    console.closing(job.name, image.notes, job.paths)
     return {
         "file": job.name,
         "layout": image.layout,

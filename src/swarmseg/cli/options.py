@@ -54,6 +54,9 @@ Mask = Annotated[
         help="Use only pixels where this is not 0. In a folder, masks are matched by name.",
     ),
 ]
+OneMask = Annotated[
+    Path | None, option("--mask", metavar="FILE", help="Use only pixels where this is not 0.")
+]
 Preview = Annotated[
     Path | None, option("--preview", metavar="FILE.png", help="Draw the result as a picture.")
 ]

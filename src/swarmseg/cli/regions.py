@@ -100,7 +100,7 @@ def command(
         once={"--report": report, "--csv": csv},
     )
     with on_device(device), connected(scheduler):
-        found = batch.run(lambda job: _work(job, settings))
+        found = batch.run(lambda job: _work(job, settings), bool(scheduler) or None)
     if csv and found:
         names = list(dict.fromkeys(name for _, columns in found for name in columns))
         rows = (
@@ -142,11 +142,10 @@ def _work(job: "Job", settings: "Options") -> tuple[dict[str, Any], dict[str, An
     if settings.n_regions and count != settings.n_regions:
         cause = "separate parts" if count > settings.n_regions else "distinct pieces large enough"
         notes.append(f"{settings.n_regions} regions were asked for, but it has {count} {cause}.")
-    for note in notes:
-        console.note(f"{job.name}: {note}")
-    console.result(f"{heading} in {job.paths['regions']}; read as {image.layout}")
+    console.opening(heading, image.layout)
     columns = _columns(image, table)
     _show_largest(columns)
+    console.closing(job.name, notes, job.paths)
     summary = {"file": job.name, "layout": image.layout, "n_regions": count, "notes": notes}
     return summary | {"outputs": job.paths}, columns
 
@@ -162,7 +161,8 @@ def _columns(image: "Image", table: "RegionTable") -> dict[str, Any]:
         a, b, c, d, e, f = image.geometry.transform[:6]
         x, y = columns["centre X"] + 0.5, columns["centre Y"] + 0.5
         columns |= {"map x": a * x + b * y + c, "map y": d * x + e * y + f}
-    return columns | {f"mean {band}": table.means[:, at] for at, band in enumerate(image.bands)}
+    names = [f"mean {band}" for band in image.band_names]
+    return columns | dict(zip(names, table.means.T, strict=True))
 
 
 def _show_largest(columns: dict[str, Any]) -> None:
@@ -172,4 +172,5 @@ def _show_largest(columns: dict[str, Any]) -> None:
     rows = [[console.number(columns[n][row]) for n in names] for row in order[:_SHOWN_REGIONS]]
     console.table(names, rows)
     if len(order) > _SHOWN_REGIONS:
-        console.note(f"These are the {_SHOWN_REGIONS} largest; --csv writes them all.")
+        console.result(f"and {len(order) - _SHOWN_REGIONS:,} smaller, which --csv lists")
+    console.result()

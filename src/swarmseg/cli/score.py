@@ -30,9 +30,7 @@ def command(
             help="How far an edge may stray. Default: 0.75% of the diagonal.",
         ),
     ] = None,
-    mask: Annotated[
-        Path | None, option("--mask", metavar="FILE", help="Score only where this is not 0.")
-    ] = None,
+    mask: options.OneMask = None,
     axes: options.Axes = None,
     report: options.Report = None,
     overwrite: options.Overwrite = False,

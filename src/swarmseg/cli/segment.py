@@ -122,6 +122,8 @@ def command(
     if field and not (saved.treatment.bias_field if saved else bias_field):
         raise UsageError("--field writes what --bias-field estimates, and that is not switched on")
     most = len(saved.centers) if saved else max_classes if count == "auto" else count
+    if method == "isodata" and not saved:  # It splits classes.
+        most = max(most, min(2 * most, max_classes))
     most = min(most, MAX_CLUSTERS)  # A larger count is refused with the other settings.
     batch = Batch(
         inputs,

@@ -41,7 +41,7 @@ def check() -> None:
     if SIMULATED:
         return
     if cuda.implementation == "Built-in":
-        raise UsageError("device cuda needs the package numba-cuda: pip install 'swarmseg[cuda]'")
+        raise UsageError("device cuda needs the package numba-cuda: install the extra 'cuda'")
     if not cuda.is_available():
         raise UsageError("device cuda needs an NVIDIA GPU and its driver, and found none")
 

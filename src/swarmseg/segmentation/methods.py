@@ -16,6 +16,7 @@ from swarmseg.cluster.recipes import RECIPES, Recipe, fit_recipe
 from swarmseg.errors import UsageError
 
 _NARROWINGS, _NARROWER = 12, 0.8
+_ONE_PEAK = "The values have one peak, so mean shift finds one class; give a count for more."
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def _mean_shift(request: Request) -> Fit:
     for _ in range(_NARROWINGS):
         if free and request.k and len(modes.centers) < request.k:
             modes = class_modes(request.levels.fine, _NARROWER * modes.bandwidth)
+    if len(modes.centers) == 1 and free and not request.k:
+        return Fit(modes.centers, notes=(_ONE_PEAK,))
     note = f"Mean shift found {len(modes.centers)} modes; kept the {most} best supported."
     return Fit(modes.centers[:most], notes=(note,) if len(modes.centers) > most else ())
 
