@@ -52,7 +52,7 @@ def opencv(points: np.ndarray, k: int) -> np.ndarray:
 def breathing(points: np.ndarray, k: int) -> np.ndarray:
     from bkmeans import BKMeans
 
-    return BKMeans(k, random_state=0).fit(points).cluster_centers_
+    return BKMeans(n_clusters=k, random_state=0).fit(points).cluster_centers_
 
 
 def multi_otsu(picture: np.ndarray, k: int) -> np.ndarray:

@@ -88,7 +88,9 @@ def volumes() -> Table:
             pages = (np.roll(plane, z, 0) for z in range(depth))
             tifffile.imwrite(stack, pages, shape=shape, dtype="u1", bigtiff=True)
             seconds, peak = measured(*SEGMENT, stack, "-k", 3, "--report", report, "--overwrite")
-            counts = [row["pixels"] for row in json.loads(report.read_text())["classes"]]
+            counts = [
+                row["pixels"] for row in json.loads(report.read_text())["images"][0]["classes"]
+            ]
             right = counts == (np.bincount(truth.ravel()) * depth).tolist()
             rows.append(
                 [f"{depth * plane.size:,}", duration(seconds), peak, "yes" if right else "NO"]

@@ -75,12 +75,19 @@ def test_faint_shapes_beside_strong_ones():
     assert_outlines(ss.detect_edges(np.array([0.1, 1, 0.15, 0.4])[shapes()]), shapes())
 
 
-def test_shapes_on_gentle_shading_with_a_hot_pixel():
-    picture = noisy((shapes() > 0) + np.linspace(0, 0.5, 160), 0.02)
+@pytest.mark.parametrize("rise", [0.5, 2, 4])
+def test_shapes_on_shading_with_a_hot_pixel(rise):
+    picture = noisy((shapes() > 0) + np.linspace(0, rise, 160), 0.02)
     picture[5, 5] = 1e9
     edges = ss.detect_edges(picture)
     edges[:14, :14] = False
     assert_outlines(edges, shapes())
+
+
+@pytest.mark.parametrize("tread", [7, 8, 14])
+def test_every_step_of_a_stair_is_an_edge(tread):
+    edges = ss.detect_edges(np.tile(np.arange(6 * tread) // tread, (40, 1)))
+    assert (edges[4:-4].sum(1) == 5).all()
 
 
 def test_an_edge_that_meets_a_stronger_one_joins_it():

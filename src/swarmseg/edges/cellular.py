@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from swarmseg.edges.cues import Ridges
-from swarmseg.edges.layers import CLOSINGS, LINK, RAYS, THIN
+from swarmseg.edges.layers import CLOSINGS, DROP_LONE, LINK, RAYS, THIN
 from swarmseg.edges.simulator import respond
 from swarmseg.edges.template import Template
 
 CONSTANTS_FILE = Path(__file__).with_name("constants.json")
-LINK_REACH = int(sum(layer.reach for layer in (LINK, *RAYS[0][0], *CLOSINGS[0], *THIN)))
+LINK_REACH = int(sum(layer.reach for layer in (LINK, DROP_LONE, *RAYS[0][0], *CLOSINGS[0], *THIN)))
 
 # In standard deviations of the noise's slope: to start an edge, and to carry one on.
 SURE, LIKELY = 6.5, 2.5
@@ -76,6 +76,7 @@ def link(strength: np.ndarray, start: float, constants: Constants) -> np.ndarray
 
     size = np.abs(strength)
     edges = respond(above(size, constants.link_share), LINK, initial=above(strength, 1))
+    edges = respond(edges, DROP_LONE)
     # Ridges stop short of corners and of stronger edges. A ray from a confident loose end is kept
     # as far as the edge, or the crossing ray, that it meets.
     confident = above(size, _CONFIDENT_SHARE)

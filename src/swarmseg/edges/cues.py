@@ -19,6 +19,7 @@ _FAINTEST_PEAK = 0.0005 / HEADROOM  # about that of a step of half a per cent of
 _FAINTEST_NOISE = 0.0004 / HEADROOM  # of a slope; rounding to whole levels makes this much
 _NOISE_PER_PASS = 0.055 / HEADROOM
 _MOST_PASSES = 8
+_NEAR, _FAR = 3, 7  # pixels beside a ridge: short of the next step of a stair, and beyond a blur
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def find_ridges(
     probe = _Probe(medium + _FINE_SHARE * fine, valid, origin)
 
     across, along = probe.components(slopes, probe.cells)
+    prominence = probe.prominence(slopes, across, field)
     del slopes
     seen = 1 if field.support is None else _take(field.support, probe.cells)
     xx, _, yy = _take(fine, probe.cells)
@@ -72,7 +74,9 @@ def find_ridges(
     cues.update(probe.surround("fine", Field(fine, support, origin), _LEVELS))
 
     # Shading has the same slope at every scale, and an edge has not.
-    step = seen * np.minimum(_length(across), _length(across - coarse / (1 << field.level)))
+    step = np.minimum(_length(across), _length(across - coarse / (1 << field.level)))
+    # An edge nearby parts the scales too, but shading goes on unchanged away from it.
+    step = seen * np.minimum(step, prominence)
     noise = channels.noise * _noise_gain(passes)
     chance = np.linalg.norm(noise) - noise.max()  # what the other channels add to the noisiest
     return Ridges(probe.cells, cues, (step - chance) / max(noise.max(), _FAINTEST_NOISE))
@@ -96,6 +100,18 @@ class _Probe:
         """Each plane's slope across the ridge, and along it."""
         x, y = _take(slopes[0], cells), _take(slopes[1], cells)
         return x * self.cos + y * self.sin, y * self.cos - x * self.sin
+
+    def prominence(
+        self, slopes: tuple[np.ndarray, np.ndarray], across: np.ndarray, field: Field
+    ) -> np.ndarray:
+        """How much the slope across the ridge differs beside it, on the side where that is less."""
+
+        def change(distance: int) -> np.ndarray:
+            dy, dx = (np.rint(distance * part).astype(int) for part in (self.sin, self.cos))
+            beside = self.components(slopes, field.cells_at(self.ys + dy, self.xs + dx))[0]
+            return _length(across - beside)
+
+        return np.minimum(*(np.maximum(change(way * _NEAR), change(way * _FAR)) for way in (-1, 1)))
 
     def surround(self, name: str, tensor: Field, levels: int) -> Cues:
         """How busy ever wider surrounds are, how much runs with the ridge, and how they change."""

@@ -88,6 +88,10 @@ _CORNER = np.array([[0, -1, -1], [1, 0, -1], [0, 1, 0]])
 THIN = tuple(_eraser(np.rot90(pattern, turn)) for turn in range(4) for pattern in (_SIDE, _CORNER))
 
 
+# Whitens a black cell that has no black neighbour.
+DROP_LONE = Template(B=np.array([[1, 1, 1], [1, 8, 1], [1, 1, 1]]), z=-1, **WHITE_BORDER)
+
+
 def _any_black(cells: np.ndarray) -> Template:
     return Template(B=cells, z=cells.sum() - 1, **WHITE_BORDER)
 
