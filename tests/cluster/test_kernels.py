@@ -15,7 +15,7 @@ from swarmseg.cluster.validity import INDICES, Tally
 
 
 @pytest.mark.parametrize("m", [None, 2.0, 1.25, 1.7, 3.0])
-@pytest.mark.parametrize(("channels", "dtype"), [(1, "f8"), (2, "f4"), (3, "f4"), (8, "f4")])
+@pytest.mark.parametrize(("channels", "dtype"), [(1, "f8"), *((n, "f4") for n in (2, 3, 4, 7, 10))])
 def test_a_pass_is_the_textbook_step(m, channels, dtype):
     samples, centers = random_case(channels, channels, dtype)
     objective = Objective(m)
@@ -49,6 +49,16 @@ def test_descent_with_momentum_ends_at_a_fixed_point(m, count):
     cost, stepped = slow_step(samples, descent.centers, m)
     assert stepped == pytest.approx(descent.centers, abs=1e-4)
     assert descent.cost == pytest.approx(cost, rel=1e-5)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 5, 11])
+def test_the_nearest_of_many_centres(channels):
+    rng = np.random.default_rng(channels)
+    rows, centers = rng.normal(size=(channels, 700)), rng.normal(size=(37, channels))
+    distances = ((rows.T[:, None] - centers) ** 2).sum(axis=2)
+    labels, least = nearest(rows, centers)
+    assert labels.tolist() == distances.argmin(axis=1).tolist()
+    assert least == pytest.approx(distances.min(axis=1))
 
 
 def test_empty_classes_are_refilled():

@@ -5,6 +5,8 @@ argument that is None, so each compiles only its own half.
 
 Samples go through in tiles that stay in the first-level cache, with the loop over samples
 innermost so that it vectorises. `sums` is (k, channels + 1): weighted sums, then the weight.
+A running minimum is read before another store and written after it: otherwise the compiler makes
+it a masked store, which halves the speed on AMD processors.
 """
 
 import numpy as np
@@ -12,24 +14,33 @@ import numpy as np
 from swarmseg.jit import helper, kernel
 
 TILE = 256
+_GROUP = 16  # centres whose distances to a tile fit in the cache beside it
 
 
 @helper
-def squared_distances(rows: np.ndarray, start: int, center: np.ndarray, out: np.ndarray) -> None:
-    size = len(out)
-    for i in range(size):
-        out[i] = 0
+def squared_distances(
+    rows: np.ndarray, start: int, size: int, centers: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill row j of `out` for centre j. A few channels stay in cache while every centre passes."""
+    k, channels = centers.shape
+    for j in range(k):
+        for i in range(size):
+            out[j, i] = 0
     channel = 0
-    while channel + 3 <= len(rows):
+    while channels - channel >= 3:
         x, y, z = rows[channel, start:], rows[channel + 1, start:], rows[channel + 2, start:]
-        a, b, c = center[channel], center[channel + 1], center[channel + 2]
-        for i in range(size):
-            out[i] += (x[i] - a) * (x[i] - a) + (y[i] - b) * (y[i] - b) + (z[i] - c) * (z[i] - c)
+        for j in range(k):
+            a, b, c = centers[j, channel], centers[j, channel + 1], centers[j, channel + 2]
+            for i in range(size):
+                dx, dy, dz = x[i] - a, y[i] - b, z[i] - c
+                out[j, i] += dx * dx + dy * dy + dz * dz
         channel += 3
-    for rest in range(channel, len(rows)):
-        x, a = rows[rest, start:], center[rest]
-        for i in range(size):
-            out[i] += (x[i] - a) * (x[i] - a)
+    for rest in range(channel, channels):
+        x = rows[rest, start:]
+        for j in range(k):
+            a = centers[j, rest]
+            for i in range(size):
+                out[j, i] += (x[i] - a) * (x[i] - a)
 
 
 @helper
@@ -45,20 +56,26 @@ def _nearest(
     for i in range(size):
         least[i] = np.inf
         labels[i] = 0
-    for j in range(len(centers)):
-        label = np.int32(j)
-        if len(rows) == 3:  # Colour: one fused loop is twice as fast as two.
-            x, y, z = rows[0, start:], rows[1, start:], rows[2, start:]
-            a, b, c = centers[j, 0], centers[j, 1], centers[j, 2]
+    if len(rows) == 3:  # Colour: one fused loop is twice as fast as two.
+        x, y, z = rows[0, start:], rows[1, start:], rows[2, start:]
+        for j in range(len(centers)):
+            label, a, b, c = np.int32(j), centers[j, 0], centers[j, 1], centers[j, 2]
             for i in range(size):
                 d = (x[i] - a) * (x[i] - a) + (y[i] - b) * (y[i] - b) + (z[i] - c) * (z[i] - c)
-                labels[i] = max(labels[i], label * np.int32(d < least[i]))
-                least[i] = min(least[i], d)
-        else:
-            squared_distances(rows, start, centers[j], spare[:size])
+                before = least[i]
+                labels[i] = max(labels[i], label if d < before else np.int32(0))
+                least[i] = min(before, d)
+        return
+    for first in range(0, len(centers), _GROUP):
+        group = centers[first : first + _GROUP]
+        squared_distances(rows, start, size, group, spare)
+        for j in range(len(group)):
+            label = np.int32(first + j)
             for i in range(size):
-                labels[i] = max(labels[i], label * np.int32(spare[i] < least[i]))
-                least[i] = min(least[i], spare[i])
+                d = spare[j, i]
+                before = least[i]
+                labels[i] = max(labels[i], label if d < before else np.int32(0))
+                least[i] = min(before, d)
 
 
 @kernel
@@ -66,7 +83,7 @@ def assign(
     rows: np.ndarray, first: int, centers: np.ndarray, least: np.ndarray, labels: np.ndarray
 ) -> None:
     """The nearest centre, and the squared distance to it, for the samples from `first` on."""
-    spare = np.empty(TILE, rows.dtype)
+    spare = np.empty((_GROUP, TILE), rows.dtype)
     for start in range(0, len(labels), TILE):
         stop = start + TILE
         _nearest(rows, first + start, centers, least[start:stop], labels[start:stop], spare)
@@ -83,7 +100,7 @@ def _hard_pass(
 ) -> float:
     """Move in `sums` only the samples whose owner changes; an owner of -1 is none yet."""
     channels = len(rows)
-    least, spare = np.empty(TILE, rows.dtype), np.empty(TILE, rows.dtype)
+    least, spare = np.empty(TILE, rows.dtype), np.empty((_GROUP, TILE), rows.dtype)
     labels = np.empty(TILE, np.int32)
     cost = 0.0
     for start in range(0, len(weights), TILE):
@@ -122,12 +139,12 @@ def closeness(
     for i in range(size):
         least[i] = np.inf
         total[i] = 0
+    squared_distances(rows, start, size, centers, work)
     for j in range(k):
         ratio = work[j]
-        squared_distances(rows, start, centers[j], ratio[:size])
         for i in range(size):
-            ratio[i] += tiny
-            least[i] = min(least[i], ratio[i])
+            before, ratio[i] = least[i], ratio[i] + tiny
+            least[i] = min(before, ratio[i])
     floor = rows.dtype.type(tiny ** (1 / (power + 1)))  # Below it lie slow subnormal numbers.
     for j in range(k):
         ratio, share = work[j], work[k + j]

@@ -26,9 +26,9 @@ def relocate(rows: np.ndarray, weights: np.ndarray, batch: np.ndarray, draws: np
     `draws` is (members, 2 + n) uniform numbers: a place by error, then rivals for the least use.
     """
     k, count = batch.shape[1], len(weights)
-    rounded = np.empty(batch.shape[1:], rows.dtype)
+    center, distances = np.empty((1, len(rows)), rows.dtype), np.empty((1, count), rows.dtype)
     least, second = np.empty(count, rows.dtype), np.empty(count, rows.dtype)
-    spare, labels = np.empty(count, rows.dtype), np.empty(count, np.int32)
+    spare, labels = distances[0], np.empty(count, np.int32)
     use = np.empty(k)
     for member in range(len(batch)):
         for i in range(count):
@@ -36,12 +36,12 @@ def relocate(rows: np.ndarray, weights: np.ndarray, batch: np.ndarray, draws: np
         for j in range(k):
             use[j] = 0
             for channel in range(len(rows)):
-                rounded[j, channel] = batch[member, j, channel]
-            squared_distances(rows, np.int64(0), rounded[j], spare)
+                center[0, channel] = batch[member, j, channel]
+            squared_distances(rows, np.int64(0), count, center, distances)
             for i in range(count):
-                labels[i] = max(labels[i], np.int32(j) * np.int32(spare[i] < least[i]))
-                second[i] = min(second[i], max(least[i], spare[i]))
-                least[i] = min(least[i], spare[i])
+                d, best, next_best = spare[i], least[i], second[i]
+                labels[i] = max(labels[i], np.int32(j) if d < best else np.int32(0))
+                least[i], second[i] = min(best, d), min(next_best, max(best, d))
         for i in range(count):
             use[labels[i]] += weights[i] * (second[i] - least[i])
         place = _draw_by_error(weights, least, draws[member, 0])
@@ -58,16 +58,16 @@ def relocate(rows: np.ndarray, weights: np.ndarray, batch: np.ndarray, draws: np
 def spread(rows: np.ndarray, weights: np.ndarray, batch: np.ndarray, draws: np.ndarray) -> None:
     """Fill `batch` by k-means++, from (members, k) uniform `draws`."""
     count = len(weights)
-    least, spare = np.empty(count, rows.dtype), np.empty(count, rows.dtype)
-    center = np.empty(len(rows), rows.dtype)
+    center, distances = np.empty((1, len(rows)), rows.dtype), np.empty((1, count), rows.dtype)
+    least, spare = np.empty(count, rows.dtype), distances[0]
     for member in range(len(batch)):
         for i in range(count):
             least[i] = 1
         for j in range(batch.shape[1]):
             place = _draw_by_error(weights, least, draws[member, j])
             for channel in range(len(rows)):
-                batch[member, j, channel] = center[channel] = rows[channel, place]
-            squared_distances(rows, np.int64(0), center, spare)
+                batch[member, j, channel] = center[0, channel] = rows[channel, place]
+            squared_distances(rows, np.int64(0), count, center, distances)
             for i in range(count):
                 least[i] = spare[i] if j == 0 else min(least[i], spare[i])
 
