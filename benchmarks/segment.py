@@ -79,7 +79,7 @@ def side_by_side(job: str, pictures: list, k: int, method: str, peers: dict[str,
             m = result.model.m
             excess.append(cost(points, centers, m) / cost(points, result.centers, m) - 1)
         their_time = statistics.mean(times)
-        ratio = f"{their_time / our_time:.3g}x"
+        ratio = f"{float(f'{their_time / our_time:.3g}'):g}x"
         gap = f"{statistics.mean(excess):+.5%}"
         rows.append([job, duration(our_time), name, duration(their_time), ratio, gap])
     return rows
