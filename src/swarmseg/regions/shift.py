@@ -83,17 +83,25 @@ def _climb(
 ) -> None:
     channels, depth, height, width = padded.shape
     plane = depth * height * width
-    colour = np.empty(channels + 2, np.float32)
+    length = modes.shape[3]
+    colours = np.empty((length, channels + 2), np.float32)
+    centres, climbing = np.empty(length, np.int64), np.empty(length, np.int64)
     sums = np.empty(channels * WIDTH, np.float32)
     zero, one = spread(0), spread(1)
     for row in range(first_row, last_row):
         z, y = row // modes.shape[2], row % modes.shape[2]
-        for x in range(modes.shape[3]):
+        for x in range(length):
             for c in range(channels):
-                colour[c] = padded[c, z + margins[0], y + margins[1], x + margins[2]]
-            centre = ((z + margins[0]) * height + y + margins[1]) * width + x + margins[2]
-            for _ in range(max_iter):
-                first, second, third = spread(colour[0]), spread(colour[1]), spread(colour[2])
+                colours[x, c] = padded[c, z + margins[0], y + margins[1], x + margins[2]]
+            centres[x] = ((z + margins[0]) * height + y + margins[1]) * width + x + margins[2]
+            climbing[x] = x
+        left = length
+        for _ in range(max_iter):  # A row steps together, so that no step waits for the last.
+            turns, left = left, 0
+            for turn in range(turns):
+                x = climbing[turn]
+                centre, first = centres[x], spread(colours[x, 0])
+                second, third = spread(colours[x, 1]), spread(colours[x, 2])
                 count = sum_z = sum_y = sum_x = sum_0 = sum_1 = sum_2 = zero
                 for c in range(3, channels):
                     store(sums, c * WIDTH, zero)
@@ -108,10 +116,10 @@ def _climb(
                         distance += step_1 * step_1 + step_2 * step_2
                         if channels > 3:
                             for c in range(3, channels):
-                                step = load(padded, at + c * plane) - spread(colour[c])
+                                step = load(padded, at + c * plane) - spread(colours[x, c])
                                 distance += step * step
                             for c in range(3, channels):
-                                step = load(padded, at + c * plane) - spread(colour[c])
+                                step = load(padded, at + c * plane) - spread(colours[x, c])
                                 step = where_within(distance, limit, step)
                                 store(sums, c * WIDTH, load(sums, c * WIDTH) + step)
                         sum_1 += where_within(distance, limit, step_1)
@@ -124,7 +132,7 @@ def _climb(
                     sum_x += inside * load(runs, lanes + 2 * WIDTH)
                 members = total(count)
                 if members == 0:
-                    break
+                    continue
                 store(sums, 0, sum_0)
                 if channels > 1:
                     store(sums, WIDTH, sum_1)
@@ -132,13 +140,15 @@ def _climb(
                 change = np.float32(0)
                 for c in range(channels):
                     shift = total(load(sums, c * WIDTH)) / members
-                    colour[c] += shift
+                    colours[x, c] += shift
                     change += shift * shift
                 move = math.floor(total(sum_z) / members + 0.5) * height
                 move = (move + math.floor(total(sum_y) / members + 0.5)) * width
                 move += math.floor(total(sum_x) / members + 0.5)
-                centre += move
-                if move == 0 and change <= settled:
-                    break
-            for c in range(modes.shape[0]):
-                modes[c, z, y, x] = colour[c]
+                centres[x], climbing[left] = centre + move, x
+                left += (move != 0) | (change > settled)
+            if left == 0:
+                break
+        for c in range(modes.shape[0]):
+            for x in range(length):
+                modes[c, z, y, x] = colours[x, c]
