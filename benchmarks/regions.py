@@ -66,10 +66,7 @@ def filter_speed():
             lambda p, radii=radii: alone(mean_shift_filter, p, *radii),
             lambda p, radii=radii: mean_shift_filter(p, *radii),
         )
-        mean_shift_filter(pictures[0])
-        peer, *ours = (
-            np.mean([timed(partial(job, p), 1, warm=False)[0] for p in pictures]) for job in jobs
-        )
+        peer, *ours = (np.mean([timed(partial(job, p), 3)[0] for p in pictures]) for job in jobs)
         rows.append([*radii, duration(peer), *(f"{duration(s)} ({peer / s:.1f}x)" for s in ours)])
     return Table(
         "The mean-shift filter",

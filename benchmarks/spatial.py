@@ -1,5 +1,7 @@
 """Accuracy under noise and shading, and speed beside ANTs."""
 
+from functools import partial
+
 import numpy as np
 from skimage import data as samples
 from sklearn.metrics import normalized_mutual_info_score
@@ -105,19 +107,23 @@ def brain_speed() -> Table:
     values = phantoms.spoiled_brain(values, truth, 0.05).astype(np.float32)
     volume, mask = (ants.from_numpy(np.float32(a), spacing=(2, 2, 2)) for a in (values, truth > 0))
 
-    def peer():
-        corrected = ants.n4_bias_field_correction(volume, mask)
-        found = ants.atropos(corrected, mask, i="kmeans[3]", m="[0.1,1x1x1]", c="[5,0]")
+    def peer(n4, weight):
+        given = ants.n4_bias_field_correction(volume, mask) if n4 else volume
+        found = ants.atropos(given, mask, i="kmeans[3]", m=f"[{weight},1x1x1]", c="[5,0]")
         return found["segmentation"].numpy()
+
+    def best(n4):
+        tries = [timed(partial(peer, n4, weight), 1, warm=False) for weight in (0.1, 0.2, 0.3, 0.5)]
+        return max(tries, key=lambda run: phantoms.mean_dice(run[1], truth))
 
     def ours():
         return ss.segment(values, 3, mask=truth > 0, smooth=True, bias_field=True).labels
 
-    runs = {"swarmseg": timed(ours), "ANTs N4, then Atropos": timed(peer, 1, warm=False)}
+    runs = {"swarmseg": timed(ours), "N4, then Atropos": best(True), "Atropos alone": best(False)}
     return Table(
         "Brain tissue, beside ANTs",
-        "The volume with 5% noise and a 40% field. N4 has its defaults; Atropos takes 5 iterations "
-        "with an MRF weight of 0.1.",
+        "The volume with 5% noise and a 40% field. N4 has its defaults; Atropos takes 5 "
+        "iterations, at the best of four MRF weights from 0.1 to 0.5.",
         ["Tool", "Time", "Times ours", "Mean Dice"],
         [
             [

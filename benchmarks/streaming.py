@@ -1,17 +1,18 @@
 """Time and peak memory of the command on files that it must stream. Needs 4 GB of free disk."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import rasterio
 import tifffile
 
-from benchmarks.harness import Table, duration
+from benchmarks.harness import Table, duration, timed
 
 LEVELS = np.array([[9, 8, 7, 4], [6, 9, 5, 30], [14, 16, 18, 24], [25, 26, 27, 29]]) * 100
 SEGMENT = [sys.executable, "-m", "swarmseg", "segment"]
@@ -31,11 +32,12 @@ with rasterio.Env(GDAL_CACHEMAX=64), rasterio.open(sys.argv[1]) as scene:
 """
 
 
-def measured(*command: object) -> tuple[float, str]:
-    start = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", METER, *map(str, command)])
+def measured(*command: object, repeats: int = 3) -> tuple[float, str]:
+    os.sync()  # Or else the new input is still going to disk while we time.
+    run = partial(subprocess.check_output, [sys.executable, "-c", METER, *map(str, command)])
+    seconds, peak = timed(run, repeats, warm=False)
     megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return time.perf_counter() - start, f"{megabytes:.0f} MB"
+    return seconds, f"{megabytes:.0f} MB"
 
 
 def write_scene(path: Path, side: int, compress: str) -> None:
@@ -60,7 +62,7 @@ def scenes() -> Table:
         for side, compress in ((3472, "none"), (10980, "none"), (10980, "deflate")):
             write_scene(scene, side, compress)
             if not rows:
-                measured(*run)  # Compile first.
+                measured(*run, repeats=1)  # Compile first.
             floor, _ = measured(sys.executable, "-c", READ_AND_WRITE, scene, labels)
             for count in ("4", "auto"):
                 seconds, peak = measured(*run, "-k", count)
@@ -70,7 +72,7 @@ def scenes() -> Table:
         "A four-band uint16 GeoTIFF",
         "The whole `swarmseg segment` command, beside a rasterio script that reads each tile once "
         "and writes compressed labels. The larger scene has ten times the pixels; the smaller one "
-        "is under the size at which files stream.",
+        "is under the size at which files stream. Medians of 3, with the input in the page cache.",
         ["Scene", "Compression", "-k", "Ours", "Read and write", "Ratio", "Our peak memory"],
         rows,
     )
