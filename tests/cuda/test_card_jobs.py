@@ -82,7 +82,7 @@ def test_a_lazy_result_keeps_its_device(used):
     expected = ss.segment(picture(3), 3)
     lazy = dask_array.from_array(picture(3), (SHAPE[0] // 2 + 1, -1, -1))
     found = expected.model.apply(lazy, device="cuda")
-    for ask in (found.labels.compute, lambda: found.memberships().compute(), lambda: found.counts):
+    for ask in (lambda: found.counts, found.labels.compute, lambda: found.memberships().compute()):
         used.clear()
         ask()
         assert used

@@ -11,7 +11,7 @@ from skimage import data as samples
 import swarmseg as ss
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.validity import Tally
-from swarmseg.segmentation import survey
+from swarmseg.segmentation import ledger, survey
 
 
 @pytest.fixture
@@ -67,17 +67,39 @@ def test_counts_past_32_bits():
     assert Tally.of(histogram, model.points, model.objective).counts.tolist() == [2**33 + 1, 3]
 
 
-def test_the_search_reads_no_pixels():
+def watched(picture):
+    """The picture in Dask, and a list of the sizes read from it."""
     reads = []
 
     def counted(block):
         reads.append(block.size)
         return block
 
-    picture = samples.astronaut()
-    lazy = da.from_array(picture, (128, 512, 3)).map_blocks(counted, meta=picture[:0])
+    return da.from_array(picture, (128, 512, 3)).map_blocks(counted, meta=picture[:0]), reads
+
+
+def test_the_search_reads_no_pixels():
+    lazy, reads = watched(samples.astronaut())
     ss.segment(lazy, 8, "kmeans", max_evals=3000)
-    assert sum(reads) <= 2 * picture.size
+    assert sum(reads) <= 2 * lazy.size
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+@pytest.mark.parametrize("labelled", ["none", "part", "twice", "all", "ledger full"])
+def test_labelling_everything_spares_the_pass_that_measures(smooth, labelled, monkeypatch):
+    picture = samples.astronaut()[:384, :200]
+    expected = ss.segment(picture, 4, smooth=smooth)
+    if labelled == "ledger full":
+        monkeypatch.setattr(ledger, "_MOST_BYTES", 0)
+    lazy, reads = watched(picture)
+    result = expected.model.apply(lazy)
+    stops = {"none": [], "part": [128], "twice": [128, 384]}.get(labelled, [384])
+    for stop in stops:
+        result.labels[:stop].compute(scheduler="synchronous")
+    reads.clear()
+    assert result.counts == pytest.approx(expected.counts, abs=5)
+    assert result.objective == pytest.approx(expected.objective, rel=1e-4)
+    assert bool(reads) == (labelled not in ("twice", "all"))
 
 
 def test_a_cluster_that_loses_a_worker():

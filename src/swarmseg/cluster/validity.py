@@ -20,9 +20,16 @@ class Tally:
     entropy: float  # -sum of w u ln u
 
     @classmethod
-    def of(cls, samples: Samples, centers: np.ndarray, objective: Objective) -> "Tally":
+    def of(
+        cls,
+        samples: Samples,
+        centers: np.ndarray,
+        objective: Objective,
+        found: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> "Tally":
+        """`found` is what `nearest` gives, if the caller has it."""
         weights = samples.weights
-        labels, least = nearest(samples.rows, centers)
+        labels, least = found or nearest(samples.rows, centers)
         counts = np.zeros(len(centers))
         add_sizes(labels, weights, counts)
         if objective.m is None:

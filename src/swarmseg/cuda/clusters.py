@@ -106,14 +106,15 @@ def memberships_of(classes: Classes, values: np.ndarray) -> np.ndarray | None:
 
 
 @card.task
-def tally_of(
+def labels_and_tally(
     classes: Classes, values: np.ndarray, weights: np.ndarray | None = None
-) -> Tally | None:
+) -> tuple[np.ndarray, Tally] | None:
     if weights is not None or not _suits(classes, values):  # Only a histogram has weights.
         return None
     rows = feature_rows(classes.features, values)
     tallies = classify(rows, classes.points, classes.objective.m, TALLY)
-    return as_tally(card.totals(tallies, len(classes.points) + TALLIED))
+    tally = as_tally(card.totals(tallies, len(classes.points) + TALLIED))
+    return classify(rows, classes.points).copy_to_host(), tally
 
 
 def classify(

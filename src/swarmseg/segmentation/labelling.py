@@ -1,7 +1,5 @@
 """Classes applied to an image pixel by pixel: labels, memberships and their tally."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from swarmseg import blocks
@@ -13,19 +11,20 @@ from swarmseg.device import accelerated, block_size
 from swarmseg.image import Array, Image
 from swarmseg.segmentation import survey
 from swarmseg.segmentation.classes import Classes
+from swarmseg.segmentation.ledger import Ledger
 
 _MEMBERSHIPS_A_BLOCK = 1 << 19
 
 
-@dataclass(frozen=True)
 class Labelling:
     """Arrays come back in the image's spatial shape, lazy if it is."""
 
-    classes: Classes
-    image: Image
+    def __init__(self, classes: Classes, image: Image) -> None:
+        self.classes, self.image = classes, image
+        self._ledger = Ledger(image.n_pixels)
 
     def labels(self) -> Array:
-        classes, image = self.classes, self.image
+        classes, image, ledger = self.classes, self.image, self._ledger
         dtype = np.min_scalar_type(len(classes.points))
         table, size = None, block_size(blocks.BLOCK_VALUES)
         if survey.has_few_levels(image):
@@ -33,10 +32,14 @@ class Labelling:
             size = blocks.BLOCK_VALUES
 
         def label(block: Block) -> np.ndarray:
-            if table is None:
+            if table is not None:
+                labels = table.take(survey.level_codes(block.pixels[..., 0]))
+                return labels if block.valid is None else labels * block.valid
+            if not ledger.open:
                 return _placed(block, _labels_of(classes, survey.valid_values(block)))
-            labels = table.take(survey.level_codes(block.pixels[..., 0]))
-            return labels if block.valid is None else labels * block.valid
+            labels, tally = _labels_and_tally(classes, survey.valid_values(block))
+            ledger.record(block, tally)
+            return _placed(block, labels)
 
         grid = blocks.map_blocks(label, image, "Labelling", dtype, block_values=size)
         return image.from_grid(grid)
@@ -47,33 +50,31 @@ class Labelling:
         def shares(block: Block) -> np.ndarray:
             return _placed(block, _memberships_of(classes, survey.valid_values(block)))
 
+        growth = k / self.image.n_channels
+        size = block_size(min(blocks.BLOCK_VALUES, int(_MEMBERSHIPS_A_BLOCK / growth)), growth)
         grid = blocks.map_blocks(
-            shares, self.image, "Memberships", np.float32, (k,), block_values=self._block_values
+            shares, self.image, "Memberships", np.float32, (k,), block_values=size
         )
         return self.image.from_grid(grid)
 
     def tally(self) -> Tally:
         classes = self.classes
+        if total := self._ledger.total():
+            return total
         if survey.has_few_levels(self.image) and (seen := survey.histogram(self.image)):
-            return _tally_of(classes, seen.values, seen.weights)
+            return _labels_and_tally(classes, seen.values, seen.weights)[1]
         return blocks.collect(
-            lambda block: _tally_of(classes, survey.valid_values(block)),
+            lambda block: _labels_and_tally(classes, survey.valid_values(block))[1],
             self.image,
             "Measuring",
-            block_values=self._block_values,
+            block_values=block_size(blocks.BLOCK_VALUES),
             merge=Tally.merge,
         )[0]
-
-    @property
-    def _block_values(self) -> int:
-        growth = len(self.classes.points) / self.image.n_channels
-        return block_size(min(blocks.BLOCK_VALUES, int(_MEMBERSHIPS_A_BLOCK / growth)), growth)
 
 
 @accelerated("clusters.labels_of")
 def _labels_of(classes: Classes, values: np.ndarray) -> np.ndarray:
-    labels = nearest(classes.features.rows(values), classes.points)[0]
-    return labels.astype(np.min_scalar_type(len(classes.points))) + 1
+    return _from_one(classes, nearest(classes.features.rows(values), classes.points)[0])
 
 
 @accelerated("clusters.memberships_of")
@@ -81,10 +82,17 @@ def _memberships_of(classes: Classes, values: np.ndarray) -> np.ndarray:
     return classes.objective.memberships(classes.features.rows(values), classes.points).T
 
 
-@accelerated("clusters.tally_of")
-def _tally_of(classes: Classes, values: np.ndarray, weights: np.ndarray | None = None) -> Tally:
+@accelerated("clusters.labels_and_tally")
+def _labels_and_tally(
+    classes: Classes, values: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, Tally]:
     samples = Samples.of(classes.features.rows(values), weights)
-    return Tally.of(samples, classes.points, classes.objective)
+    found = nearest(samples.rows, classes.points)
+    return _from_one(classes, found[0]), Tally.of(samples, classes.points, classes.objective, found)
+
+
+def _from_one(classes: Classes, labels: np.ndarray) -> np.ndarray:
+    return labels.astype(np.min_scalar_type(len(classes.points))) + 1
 
 
 def _placed(block: Block, values: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from swarmseg.cluster.validity import Tally
 from swarmseg.device import block_size
 from swarmseg.image import Array
 from swarmseg.segmentation.classes import Classes
+from swarmseg.segmentation.ledger import Ledger
 from swarmseg.segmentation.spatial.judge import Judge, Verdict
 from swarmseg.segmentation.spatial.noise import Noise, Variance, measure_noise
 from swarmseg.segmentation.spatial.scene import Projection, Scene
@@ -48,7 +49,7 @@ class SpatialLabelling:
         self._k, channels = len(classes.points), self.image.n_channels
         self._block_values = _BLOCK_VALUES // (self._k + _WORKING_COPIES * channels) * channels
         self._absorbs = treatment.min_size > 1
-        self._tallies: dict[tuple[int, ...], Tally] = {}
+        self._ledger = Ledger(0 if self._absorbs else self.image.n_pixels)
         self._labels = self._first_labels()
         if self._absorbs:
             self._labels = without_specks(self._labels, self.image, treatment.min_size, self._k)
@@ -69,8 +70,8 @@ class SpatialLabelling:
         return self.image.from_grid(grid)
 
     def tally(self) -> Tally:
-        if self._tallies:
-            return Tally.merge([self._tallies[place] for place in sorted(self._tallies)])
+        if total := self._ledger.total():
+            return total
         return self._over_verdicts(
             blocks.collect, self._judge.tally, "Measuring", merge=Tally.merge
         )[0]
@@ -85,14 +86,12 @@ class SpatialLabelling:
         return self.image.from_grid(blocks.map_blocks(of, self.image, "Bias field", np.float32))
 
     def _first_labels(self) -> Array:
-        judge, dtype = self._judge, np.min_scalar_type(self._k)
-        # In memory the tally is wanted at once, and taking it now saves filtering everything twice.
-        tallies = None if self.image.lazy or self._absorbs else self._tallies
+        judge, ledger, dtype = self._judge, self._ledger, np.min_scalar_type(self._k)
 
         def label(block: Block) -> np.ndarray:
-            labels, tally = judge.labels(block, tallies is not None)
-            if tallies is not None and tally:
-                tallies[(*block.origin, *(side.start for side in block.core))] = tally
+            labels, tally = judge.labels(block, ledger.open)
+            if tally:
+                ledger.record(block, tally)
             return labels
 
         size = self._block_values
