@@ -130,8 +130,9 @@ def _notes(judge: Judge, scene: Scene) -> tuple[str, ...]:
     if smoothing := judge.treatment.smoothing:
         variance = judge.projection.features.frame.cost(judge.noise.fine.total)
         deviation = math.sqrt(variance / judge.points.shape[1]) / judge.projection.scale
+        scale = "0 is for fine structure, 1 for broad patches"
         notes.append(
-            f"Smoothed noise of sd {deviation:.3g}, at strength {smoothing.strength}."
+            f"Smoothed noise of sd {deviation:.3g}, at strength {smoothing.strength} ({scale})."
             if deviation
             else "Found no noise to smooth."
         )
