@@ -99,6 +99,19 @@ def test_one_far_object_in_a_large_image_is_not_missed_by_the_sample():
     assert ss.segment(picture, 3, "kmeans").centers[:, 0] == pytest.approx([0, 10, 1e6], abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "count", "lazy"), [("u1", 3, False), ("f4", "auto", False), ("u2", 3, True)]
+)
+def test_a_rare_colour_among_few_is_not_missed_by_the_sample(monkeypatch, dtype, count, lazy):
+    monkeypatch.setattr("swarmseg.segmentation.survey.SAMPLE_PIXELS", 1 << 15)
+    truth = np.ones((1000, 1000), int)
+    truth[:, 300:] = 3
+    truth[420, 250:252] = 2
+    picture = np.array([[0, 0, 0], [90, 0, 90], [200, 200, 0]], dtype)[truth - 1]
+    result = ss.segment(da.from_array(picture, (350, 450, 3)) if lazy else picture, count)
+    np.testing.assert_array_equal(result.labels, truth)
+
+
 def test_the_default_m_falls_until_centres_are_distinct():
     picture = load_digits().data[:1764].reshape(42, 42, 64)
     result = ss.segment(picture, 10, channel_axis=-1)

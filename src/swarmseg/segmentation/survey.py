@@ -1,6 +1,6 @@
 """One look at every pixel, giving weighted values that do not depend on how the image is cut."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,8 +16,10 @@ SAMPLE_PIXELS = 1 << 19
 _SAMPLE_VALUES = 1 << 23
 _SCAN_VALUES = 1 << 20
 _UNSEEN_SHARE = 0.01  # of the variance, that pixels which a sample misses may hold
+_PALETTE = 256  # With no more colours than this, each may be a class, however rare.
 
 Table = tuple[np.ndarray, np.ndarray]  # distinct values, and how many pixels have each
+Choice = Callable[[np.ndarray], np.ndarray]  # from (..., channels) values to which are chosen
 
 
 @dataclass(frozen=True)
@@ -106,11 +108,8 @@ def _survey_one(image: Image, limit: int) -> Survey:
     few = image.n_channels == 1 and len(np.unique(seen.values)) <= EXACT_VALUES
     if few and (exact := histogram(image)):
         return exact
-    low, high = float(seen.values.min()), float(seen.values.max())
-    beyond = seen.values[:0]
-    spread = np.sqrt(seen.values[:: 1 + len(seen.values) // 4096].var(axis=0, dtype=float).sum())
-    if max(low - seen.low, seen.high - high) > spread * np.sqrt(_UNSEEN_SHARE * len(seen.values)):
-        beyond = _scan(image, stride, (low, high)).values  # Rare, but far enough out to matter.
+    missed = _missed(seen)
+    beyond = _scan(image, stride, missed).values if missed else seen.values[:0]
     unit = (seen.count - len(beyond)) / len(seen.values)
     weights = np.repeat([unit, 1.0], [len(seen.values), len(beyond)])
     return Survey(np.concatenate([seen.values, beyond]), weights, seen.count, unit)
@@ -125,28 +124,55 @@ class _Seen:
     high: float
 
 
-def _scan(image: Image, stride: int, outside: tuple[float, float] | None) -> _Seen:
-    """One pixel from each run of `stride`, or else all that have a value `outside` a range."""
+def _missed(seen: _Seen) -> Choice | None:
+    """The pixels that are too rare to be in this sample and yet matter, if there may be some."""
+    glimpse = seen.values[:: 1 + len(seen.values) // 4096]
+    if len(np.unique(_as_bytes(glimpse))) <= _PALETTE:
+        palette = np.unique(_as_bytes(seen.values))
+        if len(palette) <= _PALETTE:
+            return partial(_not_among, palette=palette)
+    low, high = float(seen.values.min()), float(seen.values.max())
+    spread = np.sqrt(glimpse.var(axis=0, dtype=float).sum())
+    if max(low - seen.low, seen.high - high) > spread * np.sqrt(_UNSEEN_SHARE * len(seen.values)):
+        return partial(_outside, low=low, high=high)
+    return None
+
+
+def _as_bytes(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values).view(f"S{values.shape[-1] * values.itemsize}").ravel()
+
+
+def _not_among(values: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    colors = _as_bytes(values)
+    starts = np.flatnonzero(np.append(True, colors[1:] != colors[:-1]))  # Look up each run once.
+    firsts = colors[starts]
+    new = palette.take(palette.searchsorted(firsts), mode="clip") != firsts
+    return new.repeat(np.diff(starts, append=len(colors))).reshape(values.shape[:-1])
+
+
+def _outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    return ((values < low) | (values > high)).any(axis=-1)
+
+
+def _scan(image: Image, stride: int, choice: Choice | None) -> _Seen:
+    """One pixel from each run of `stride`, or else all of a `choice`."""
     if stride == 1 and not image.lazy and image.n_pixels * image.n_channels <= _SAMPLE_VALUES:
         parts = blocks.collect(valid_values, image, "Reading", block_values=_SAMPLE_VALUES)
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return _Seen(np.empty(0), values, len(values), 0, 0)
-    pick = partial(_pick, shape=image.grid_shape, stride=stride, outside=outside)
+    pick = partial(_pick, shape=image.grid_shape, stride=stride, choice=choice)
     [seen] = blocks.collect(pick, image, "Reading", block_values=_SCAN_VALUES, merge=_joined)
     order = seen.places.argsort(kind="stable")
     return _Seen(seen.places[order], seen.values[order], seen.count, seen.low, seen.high)
 
 
-def _pick(
-    block: Block, shape: tuple[int, ...], stride: int, outside: tuple[float, float] | None
-) -> _Seen:
+def _pick(block: Block, shape: tuple[int, ...], stride: int, choice: Choice | None) -> _Seen:
     depth, height, width, _ = block.pixels.shape
     time, front, top, left = block.origin
     planes = time * shape[1] + front + np.arange(depth)
     starts = ((planes[:, None] * shape[2] + top + np.arange(height)) * shape[3] + left).ravel()
-    if outside:
-        chosen = ((block.pixels < outside[0]) | (block.pixels > outside[1])).any(axis=-1)
-        line, x = np.nonzero(chosen.reshape(-1, width))
+    if choice:
+        line, x = np.nonzero(choice(block.pixels).reshape(-1, width))
     else:
         runs = starts[:, None] // stride + np.arange(width // stride + 2)
         offsets = runs * stride + _scrambled(runs) % stride - starts[:, None]
