@@ -151,7 +151,7 @@ def _not_among(values: np.ndarray, palette: np.ndarray) -> np.ndarray:
 
 
 def _outside(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    return ((values < low) | (values > high)).any(axis=-1)
+    return np.logical_or.reduce((values < low) | (values > high), axis=-1)
 
 
 def _scan(image: Image, stride: int, choice: Choice | None) -> _Seen:
