@@ -9,7 +9,6 @@ from swarmseg.cli.options import option
 if TYPE_CHECKING:
     from swarmseg.cli.batch import Job
     from swarmseg.edges.detect import EdgeOptions
-    from swarmseg.image import Array, Image
 
 Method = Annotated[
     str,
@@ -102,6 +101,7 @@ def command(
 
 def _work(job: "Job", settings: "EdgeOptions") -> dict[str, Any]:
     """Write one image's files, and return its summary."""
+    from swarmseg.cli.written import read_back
     from swarmseg.edges.detect import find_edges
     from swarmseg.image import as_image
     from swarmseg.io import write_labels, write_values
@@ -111,7 +111,7 @@ def _work(job: "Job", settings: "EdgeOptions") -> dict[str, Any]:
     write_labels(path, found.edges, image)
     if "strength" in job.paths:
         write_values(job.paths["strength"], found.strength, image)
-    edges = _read_back(path, image) if image.lazy else found.edges
+    edges = read_back(path, found.edges, image).astype(bool, copy=False)
     count = int(edges.sum())
     heading = f"{job.name}: {count:,} edge pixel{'s' * (count != 1)}"
     if "preview" in job.paths:
@@ -131,11 +131,3 @@ def _work(job: "Job", settings: "EdgeOptions") -> dict[str, Any]:
         "notes": image.notes,
         "outputs": job.paths,
     }
-
-
-def _read_back(path: Path, image: "Image") -> "Array":
-    """The written edges, which are far quicker to read than to find again."""
-    from swarmseg.io import read_image
-
-    written = read_image(path, axes=image.spatial_axes if path.suffix.lower() == ".npy" else None)
-    return image.from_grid(written.grid[..., 0].reshape(image.grid_shape) != 0)

@@ -119,7 +119,7 @@ def command(
         "bandwidth": bandwidth,
     }
     saved = None if model is None else segmenting.saved_model(model, settings, joint)
-    if field and not (saved.treatment.bias_field if saved else bias_field):
+    if field and not (saved.bias_field if saved else bias_field):
         raise UsageError("--field writes what --bias-field estimates, and that is not switched on")
     most = len(saved.centers) if saved else max_classes if count == "auto" else count
     if method == "isodata" and not saved:  # It splits classes.

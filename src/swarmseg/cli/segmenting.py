@@ -11,13 +11,12 @@ from swarmseg import blocks
 from swarmseg.cli import console
 from swarmseg.cli.batch import Batch, Job
 from swarmseg.cli.class_table import show_summary, summarise
+from swarmseg.cli.written import read_back
 from swarmseg.errors import InputError, UsageError
-from swarmseg.image import Array, as_image
+from swarmseg.image import as_image
 from swarmseg.io import write_labels, write_values
-from swarmseg.io.bands import to_image, with_axes
-from swarmseg.io.formats import open_source
 from swarmseg.report.palette import label_palette
-from swarmseg.segmentation import Model, Segmentation, fit_model, load_model, segment
+from swarmseg.segmentation import Model, fit_model, load_model, segment
 from swarmseg.segmentation.model import matching_bands
 
 _OPTION_NAMES = {"n_classes": "-k", "refine": "--no-refine"}
@@ -32,9 +31,9 @@ def saved_model(path: Path, settings: Mapping[str, Any], joint: bool) -> Model:
         "n_classes": len(model.centers),
         "method": model.method,
         "m": model.m,
-        "smooth": model.treatment.smoothing is not None,
-        "bias_field": model.treatment.bias_field,
-        "min_size": model.treatment.min_size,
+        "smooth": model.smooth,
+        "bias_field": model.bias_field,
+        "min_size": model.min_size,
     }
     conflicts = ["--joint"] * joint + [
         _OPTION_NAMES.get(name, "--" + name.replace("_", "-"))
@@ -95,19 +94,8 @@ def work(
     if "preview" in job.paths:
         from swarmseg.report.classes import save_preview
 
-        save_preview(job.paths["preview"], job.name, result, _cheap_labels(job, result))
+        labels = read_back(job.paths["labels"], result.labels, result.image)
+        save_preview(job.paths["preview"], job.name, result, labels)
     summary = summarise(job, result)
     show_summary(summary)
     return summary | {"model_notes": model.classes.notes if model else ()}
-
-
-def _cheap_labels(job: Job, result: Segmentation) -> Array:
-    """Lazy labels are read back from their file, which costs less than computing them again."""
-    if not result.image.lazy:
-        return result.labels
-    source = open_source(job.paths["labels"], as_labels=True)
-    axes = result.image.spatial_axes if source.geometry.kind == "npy" else None
-    written = to_image(with_axes(source, axes), None, lazy=True)
-    if written.grid_shape != result.image.grid_shape:  # The format calls the axes something else.
-        return result.labels
-    return result.image.from_grid(written.grid[..., 0])
