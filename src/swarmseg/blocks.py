@@ -36,6 +36,11 @@ class Block:
     origin: tuple[int, ...]  # where pixels[0, 0, 0] is in the image's (T, Z, Y, X) grid
     core: tuple[slice, ...]  # the part of (Z, Y, X) that is not halo
 
+    @property
+    def counted(self) -> np.ndarray:
+        """`valid`, as an array even if every pixel counts."""
+        return np.ones(self.pixels.shape[:3], bool) if self.valid is None else self.valid
+
 
 def collect(
     function: Callable[[Block], Outcome],
@@ -149,7 +154,7 @@ class _Job:
 
 
 def _whole(image: Image) -> tuple[Array, Array, Sequence[int], Window]:
-    mask = None if image.mask is None else image.to_grid(image.mask)
+    mask = image.mask_grid
     return image.grid, mask, (0, 0, 0, 0), tuple(slice(0, size) for size in image.grid_shape)
 
 

@@ -82,6 +82,11 @@ class Image:
         return self.to_grid(self.pixels if self.axes.endswith("C") else self.pixels[..., None])
 
     @property
+    def mask_grid(self) -> Array | None:
+        """The mask, if there is one, as a (T, Z, Y, X) view."""
+        return None if self.mask is None else self.to_grid(self.mask)
+
+    @property
     def grid_shape(self) -> tuple[int, ...]:
         sizes = dict(zip(self.spatial_axes, self.spatial_shape, strict=True))
         return tuple(sizes.get(axis, 1) for axis in GRID_AXES)
@@ -101,8 +106,7 @@ class Image:
     @property
     def valid(self) -> Array:
         """True where a pixel counts: inside the mask, finite, and not nodata in any band."""
-        mask = None if self.mask is None else self.to_grid(self.mask)
-        valid = valid_pixels(self.grid, mask, self.nodata)
+        valid = valid_pixels(self.grid, self.mask_grid, self.nodata)
         if valid is None:
             valid = np.ones_like(self.grid[..., 0], dtype=bool)
         return self.from_grid(valid)

@@ -7,6 +7,7 @@ import numpy as np
 from swarmseg.cluster.fit import Fit, Levels, Strategy, fit_centers, polish
 from swarmseg.cluster.objective import Objective, nearest
 from swarmseg.cluster.samples import Samples
+from swarmseg.cluster.validity import squared_gaps
 from swarmseg.threads import one_blas_thread
 
 # The thresholds are relative, so that the data's units do not matter.
@@ -79,7 +80,7 @@ def _dropped(classes: _Classes, small: float) -> np.ndarray:
 def _merged(classes: _Classes, close: float) -> np.ndarray:
     """Pairs nearer than `close` join, nearest first and each class once."""
     centers, count = classes.centers.copy(), len(classes.centers)
-    gaps = np.array([np.linalg.norm(centers - center, axis=1) for center in centers])
+    gaps = np.sqrt(squared_gaps(centers))
     pairs = np.argwhere(np.triu(gaps < close, 1))
     joined, kept = np.zeros(count, bool), np.ones(count, bool)
     for pair in pairs[gaps[tuple(pairs.T)].argsort(kind="stable")]:

@@ -12,9 +12,8 @@ from swarmseg.errors import check_number
 from swarmseg.threads import spans, thread_count, thread_map
 
 MAX_STEPS = 1000
-_PIECE_WORK = (
-    1 << 22
-)  # samples x centres x channels in one task: enough to repay a thread's wake-up
+# Samples x centres x channels in one task: enough to repay a thread's wake-up.
+_PIECE_WORK = 1 << 22
 
 Pass = Callable[[np.ndarray], tuple[float, np.ndarray]]  # centres -> their cost and sums
 

@@ -100,9 +100,8 @@ def split_cells(rows: np.ndarray, weights: np.ndarray, limit: int, cells: np.nda
             if below == 0 or below == len(x):
                 facts[cell, 0] = 0
                 continue
-            swaps = (
-                0  # Lists of the misplaced, made without branches, which would be guessed badly.
-            )
+            # Lists of the misplaced, made without branches, which would be guessed badly.
+            swaps = 0
             for i in range(below):
                 lows[swaps] = start + i
                 swaps += x[i] > cut

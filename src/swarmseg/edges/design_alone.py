@@ -87,7 +87,7 @@ def _part_responses(image: Image, measured: Survey) -> np.ndarray:
     layers = [Template(B=part) for part in _PARTS]
 
     def sample(block: Block) -> tuple[np.ndarray, np.ndarray, tuple[float, ...]]:
-        valid = np.ones(block.pixels.shape[:3], bool) if block.valid is None else block.valid
+        valid = block.counted
         masks = [None if plane.all() else plane for plane in valid]
         cells = np.array(
             [

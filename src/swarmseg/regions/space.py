@@ -148,7 +148,7 @@ def _largest_zoom(image: Image) -> int:
 def _draw(block: Block, count: int, lags: range) -> tuple[np.ndarray, np.ndarray] | None:
     """Valid pixels with a neighbour at each lag, (1 + lags, count, C), and the block's extremes."""
     shape = np.array(block.pixels.shape[:3])
-    valid = np.ones(shape, bool) if block.valid is None else block.valid
+    valid = block.counted
     if not valid.any():
         return None
     candidates = valid.size if block.valid is None else np.flatnonzero(valid)

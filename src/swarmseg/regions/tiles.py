@@ -55,7 +55,7 @@ class Tiling:
         self, function: Callable[..., Outcome], image: Image, description: str, *beside: Any
     ) -> Iterator[Outcome]:
         """`function` of each tile's block, and of its part of each (T, Z, Y, X) array `beside`."""
-        arrays = [image.grid, None if image.mask is None else image.to_grid(image.mask), *beside]
+        arrays = [image.grid, image.mask_grid, *beside]
         reader = _Reader(carried(function), image.nodata, self.halo)
         windows = list(self.windows())
         if any(map(is_lazy, arrays)):

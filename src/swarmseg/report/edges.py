@@ -10,10 +10,9 @@ from swarmseg.edges import METHODS, detect_edges
 from swarmseg.image import Array, Image, as_image
 from swarmseg.metrics.boundaries import boundary_score, pratt_merit
 from swarmseg.report.page import render_page, save_page
-from swarmseg.report.views import Plane, planes_of
+from swarmseg.report.views import OVERLAY, Plane, planes_of
 
 _PREVIEW_SIDE = 520  # near a panel's own size, so that no line fades away in drawing
-_OVERLAY = np.array([255, 255, 0], np.uint8)
 _MASKED_GREY = 200
 
 
@@ -26,7 +25,7 @@ def save_preview(path: Path, title: str, image: Image, edges: Array) -> None:
     panels = {
         "Original": [plane.rgb for plane in planes],
         "Edges": [_drawing(plane, cut) for plane, cut in cuts],
-        "Together": [np.where(cut[..., None], _OVERLAY, plane.rgb) for plane, cut in cuts],
+        "Together": [np.where(cut[..., None], OVERLAY, plane.rgb) for plane, cut in cuts],
     }
     save_figure(panel_figure(title, planes, panels)[0], path)
 

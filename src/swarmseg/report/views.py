@@ -1,14 +1,15 @@
 """Any image as a few small colour pictures: its planes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from swarmseg.image import GRID_AXES, Array, Image, is_lazy, valid_pixels
+from swarmseg.metrics import label_boundaries
 
 LONGEST_SIDE = 1024
 NOT_COUNTED = (0, 0, 0)  # the colour of a pixel that is masked or has no data
+OVERLAY = np.array([255, 255, 0], np.uint8)  # the colour of a line drawn on a picture
 _STRETCH_PERCENTILES = (0.5, 99.5)
 _TIME_POINTS = 3
 
@@ -71,7 +72,7 @@ def planes_of(image: Image, longest_side: int = LONGEST_SIDE) -> list[Plane]:
     channels = _shown_channels(image)
     grid = image.grid
     pixels = [grid[index] for _, index, _ in cuts]
-    mask = None if image.mask is None else image.to_grid(image.mask)
+    mask = image.mask_grid
     valid = []
     for values, (_, index, _) in zip(pixels, cuts, strict=True):
         counted = valid_pixels(values, None if mask is None else mask[index], image.nodata)
@@ -90,14 +91,9 @@ def planes_of(image: Image, longest_side: int = LONGEST_SIDE) -> list[Plane]:
     return planes
 
 
-def outlined(
-    rgb: np.ndarray, labels: np.ndarray, colour: Sequence[int] = (255, 255, 0)
-) -> np.ndarray:
+def outlined(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A copy of `rgb` with a line wherever the label changes."""
-    border = np.zeros(labels.shape, bool)
-    border[:-1] = labels[:-1] != labels[1:]
-    border[:, :-1] |= labels[:, :-1] != labels[:, 1:]
-    return np.where(border[..., None], np.array(colour, np.uint8), rgb)
+    return np.where(label_boundaries(labels)[..., None], OVERLAY, rgb)
 
 
 def _cuts(image: Image, longest_side: int) -> list[tuple[str, Index, float]]:

@@ -110,7 +110,7 @@ def _windows(image: Image) -> list[tuple[np.ndarray, np.ndarray | None, Image]]:
         (*plane, slice(top, top + _WINDOW), slice(left, left + _WINDOW))
         for plane, top, left in itertools.product(planes, tops, lefts)
     ]
-    grid, mask = image.grid, None if image.mask is None else image.to_grid(image.mask)
+    grid, mask = image.grid, image.mask_grid
     cuts = [(grid[place], None if mask is None else mask[place]) for place in places]
     return [(pixels, mask, image) for pixels, mask in (computed(cuts) if image.lazy else cuts)]
 

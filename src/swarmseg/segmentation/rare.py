@@ -102,7 +102,7 @@ def _bulk(seen: Survey) -> np.ndarray:
 
 def _isolated(block: Block, chosen: np.ndarray, middle: np.ndarray) -> np.ndarray:
     """The chosen pixels that are like at most one of their eight neighbours."""
-    valid = np.ones_like(chosen) if block.valid is None else block.valid
+    valid = block.counted
     z, y, x = np.nonzero(chosen & valid)
     values = block.pixels[z, y, x].astype(np.float64)
     reach = np.abs(values - middle).max(axis=1) / 2

@@ -13,9 +13,8 @@ _PROBES = 1 << 15
 _PROBE_VALUES = 1 << 19
 _RAREST = 1e-3  # fewer lone peaks than this may well be real
 _FEWEST = 12
-_TALL_SHARE = (
-    0.35  # of lone peaks that are twice as tall again; in texture and noise, far fewer are
-)
+# The share of lone peaks that are twice as tall again; in texture and noise, far fewer are.
+_TALL_SHARE = 0.35
 _LARGEST = 1e30  # in units of the tolerance
 
 

@@ -82,7 +82,7 @@ class Judge:
         return labels, self.tally(verdict) if tallied else None
 
     def verdict(self, block: Block) -> Verdict:
-        valid = np.ones(block.pixels.shape[:-1], bool) if block.valid is None else block.valid
+        valid = block.counted
         place = np.zeros_like(valid)
         place[block.core] = valid[block.core]
         unshaded, corrected = self.correction.values(block, valid)

@@ -117,7 +117,7 @@ def _choose_tiles(
     extremes = max(1, count // _EXTREME_SHARE)
 
     def survey(block: Block) -> _Candidates | None:
-        valid = np.ones(block.pixels.shape[:3], bool) if block.valid is None else block.valid
+        valid = block.counted
         if not valid.any():
             return None
         darkest = brightest = _brightness(block)
