@@ -20,6 +20,7 @@ def stand_in(monkeypatch):
     monkeypatch.setattr(gpu, "cuda", cuda)
     monkeypatch.setattr(gpu, "SIMULATED", False)
     monkeypatch.setattr(gpu, "check", gpu.check.__wrapped__)
+    monkeypatch.setattr(np, "__version__", "2.4.6")
     cuda.get_current_device = lambda: SimpleNamespace(compute_capability=(7, 5))
     return cuda
 
@@ -28,6 +29,12 @@ def test_a_gpu_that_is_too_old_is_refused(stand_in):
     gpu.check()
     stand_in.get_current_device = lambda: SimpleNamespace(compute_capability=(6, 1))
     with pytest.raises(ss.UsageError, match=r"too old.* 6\.1, and 7\.5"):
+        ss.segment(np.eye(9), 2, device="cuda")
+
+
+def test_a_numpy_that_the_compiler_cannot_use_is_refused(stand_in, monkeypatch):
+    monkeypatch.setattr(np, "__version__", "2.5.2")
+    with pytest.raises(ss.UsageError, match=r"NumPy 2\.5\.2: install 'numpy<2\.5'"):
         ss.segment(np.eye(9), 2, device="cuda")
 
 

@@ -56,6 +56,59 @@ def test_segment(used, image, options):
     assert used
 
 
+def strokes():
+    examples = np.zeros(SHAPE, "u1")
+    examples[:, 0], examples[:, SHAPE[1] // 2], examples[:, -1] = 1, 2, 3
+    return examples
+
+
+def with_fill(image):
+    image[: len(image) // 4] = 0
+    return image
+
+
+@needs_hardware
+@pytest.mark.parametrize(
+    ("image", "options"),
+    [
+        (picture(3), {"n_classes": "auto"}),
+        (with_fill(picture(6, "u2")), {}),
+        (picture(60, "u2"), {}),
+        (picture(3), {"effort": "fast"}),
+        (picture(3), {"effort": "thorough"}),
+        (picture(3), {"examples": strokes()}),
+        (picture(3), {"merge": "1+3"}),
+        (picture(3), {"min_size": 9}),
+        (picture(3), {"smooth": True}),
+        *[(picture(3), {"method": name}) for name in ("gmm", "otsu", "frfcm", "meanshift")],
+        *[
+            (picture(3), {"features": name})
+            for name in ("log", "unit", "whiten", "pca", "stains", "texture", "nd:1:2")
+        ],
+    ],
+)
+def test_every_option_gives_the_answer_of_the_cpu(used, image, options):
+    options = {"n_classes": 3, "channel_axis": -1, **options}
+    expected = ss.segment(image, **options)
+    assert_same_classes(ss.segment(image, device="cuda", **options), expected)
+
+
+@needs_hardware
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda image: ss.detect_change(image, np.roll(image, 40, axis=1)),
+        lambda image: ss.segment(ss.Image(np.stack([image, image // 2]), "TYXC"), 3).labels,
+        ss.detect_edges,
+        ss.find_objects,
+    ],
+)
+def test_other_jobs_give_the_answer_of_the_cpu(used, job):
+    expected = job(picture(3))
+    with ss.on_device("cuda"):
+        assert np.mean(job(picture(3)) == expected) >= 0.999
+
+
 def test_the_polish_on_pixels(used, monkeypatch):
     image = picture(3, "f4")
     whole = sample_values.weighted_values([ss.Image(image, "YXC")])

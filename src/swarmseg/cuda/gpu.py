@@ -46,6 +46,11 @@ def check() -> None:
         raise UsageError("device cuda needs the package numba-cuda: install the extra 'cuda'")
     if not cuda.is_available():
         raise UsageError("device cuda needs an NVIDIA GPU and its driver, and found none")
+    if np.lib.NumpyVersion(np.__version__) >= "2.5.0":  # It would fail at the first kernel.
+        raise UsageError(
+            f"numba-cuda does not work with NumPy {np.__version__}: install 'numpy<2.5', "
+            "or use device cpu"
+        )
     nvrtc = import_module("numba.cuda.cudadrv.nvrtc")
     own, least = tuple(cuda.get_current_device().compute_capability), min(nvrtc.get_supported_ccs())
     if own < least:
