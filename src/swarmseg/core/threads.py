@@ -2,10 +2,12 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from swarmseg.core.device import carried
@@ -60,7 +62,48 @@ def thread_imap(function: Callable[[Item], Outcome], items: Iterable[Item]) -> I
     jobs = list(items)
     if len(jobs) < 2 or getattr(_state, "alone", False) or thread_count() == 1:
         return map(function, jobs)
-    return _pool(thread_count(), os.getpid()).map(carried(function), jobs)
+    return _shared_map(carried(function), jobs, thread_count() - 1)
+
+
+def _shared_map(
+    function: Callable[[Item], Outcome], jobs: list[Item], workers: int
+) -> Iterator[Outcome]:
+    """The caller takes jobs too, so a short map never waits for a sleeping thread to wake."""
+    waiting = deque(enumerate(jobs))
+    finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+
+    def run_next() -> bool:
+        try:
+            index, job = waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            finished.put((index, function(job), None))
+        except BaseException as error:  # Raised in its turn, so the first job's error wins.
+            waiting.clear()
+            finished.put((index, None, error))
+        return True
+
+    def run_all() -> None:
+        while run_next():
+            pass
+
+    for _ in range(min(workers, len(jobs) - 1)):
+        _pool(workers, os.getpid()).submit(run_all)
+    early: dict[int, list[Any]] = {}
+    try:
+        for turn in range(len(jobs)):
+            while turn not in early:
+                if finished.empty():
+                    with single_threaded():
+                        run_next()
+                index, *early[index] = finished.get()
+            outcome, error = early.pop(turn)
+            if error is not None:
+                raise error
+            yield outcome
+    finally:
+        waiting.clear()
 
 
 def thread_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
