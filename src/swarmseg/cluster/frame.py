@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered_values, sorted_channels
 from swarmseg.core.threads import spans, thread_map
 
 _PILOT, _PILOT_VALUES = 1024, 1 << 14
@@ -36,8 +36,8 @@ class Frame:
     ) -> "Frame":
         """The frame for (n, channels) values; float64 if `precise`, or if float32 blurs them."""
         size = min(_PILOT, max(_PILOT // 8, _PILOT_VALUES // values.shape[1]))
-        pilot = values[scattered(len(values), size)]
-        median = np.sort(pilot, axis=0)[len(pilot) // 2]
+        pilot = scattered_values(values, size)
+        median = sorted_channels(pilot)[:, len(pilot) // 2].copy()
         low, high = float(values.min()), float(values.max())
         huge = values.dtype.kind in "iu" and max(-low, high) > _EXACT_INTEGERS > high - low
         offset = median if huge else median.astype(np.float64)
@@ -107,7 +107,7 @@ class Frame:
 
 def _lattice_step(distances: np.ndarray) -> float | None:
     """The least distance, if every other is a modest multiple of it."""
-    step = float(distances.min(where=distances > 0, initial=np.inf))
+    step = float(np.where(distances > 0, distances, np.inf).min())
     if not 1e-300 < step < 1e300 or distances.max() > _FLOAT32_RANGE * step:
         return None
     multiples = distances / step

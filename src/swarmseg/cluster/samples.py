@@ -64,4 +64,7 @@ class Samples:
 
     def thinned(self, limit: int) -> "Samples":
         """At most `limit` of the samples, the same ones on every run."""
-        return self if len(self) <= limit else self.take(scattered(len(self), limit))
+        if len(self) <= limit:
+            return self
+        chosen = scattered(len(self), limit)
+        return Samples(self.rows.take(chosen, axis=1), self.weights[chosen])

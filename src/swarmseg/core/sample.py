@@ -13,7 +13,7 @@ from swarmseg.core.image import Image, valid_pixels
 from swarmseg.core.sample_tiles import Tiles, take_tiles
 from swarmseg.core.sample_values import WeightedValues, weighted_values
 from swarmseg.core.scheduling import computed
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered, scattered_values
 
 STRAY_SHARE = 0.004  # of the pixels, at each end, lie outside the robust range
 _FEW = 8192  # values or pairs: enough for a covariance or a quantile to within a few percent
@@ -63,7 +63,7 @@ class PixelSample:
         """A few thousand (n, channels) values that each stand for as many pixels."""
         values, weights = self.weighted.values, self.weighted.weights
         if weights is None:
-            return values[scattered(len(values), _few(self.images[0]))]
+            return scattered_values(values, _few(self.images[0]))
         ranks = scattered(self.weighted.count, _few(self.images[0])) + 0.5
         return values.take(np.cumsum(weights).searchsorted(ranks), axis=0, mode="clip")
 

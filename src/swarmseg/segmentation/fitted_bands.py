@@ -13,7 +13,7 @@ from swarmseg.core.errors import InputError, check_integer, check_number
 from swarmseg.core.image import Image
 from swarmseg.core.probes import probe, spread_places
 from swarmseg.core.sample import STRAY_SHARE
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered_values, sorted_channels
 from swarmseg.core.white import white_level
 from swarmseg.segmentation.rescaling import rescaled
 
@@ -45,14 +45,14 @@ class FittedBands:
 
     def with_ranges(self, values: np.ndarray, centers: np.ndarray) -> "FittedBands":
         """With the ranges of these (n, bands) values, widened to take in the class centres."""
-        ordered = np.sort(values[scattered(len(values), _PROBES)], axis=0).astype(float)
-        stray, densest = (int(share * len(ordered)) for share in (STRAY_SHARE, _DENSEST_SHARE))
-        spreads = ordered[densest + 1 :] - ordered[: -densest - 1]
-        least = spreads.min(axis=0, where=spreads > 0, initial=np.inf)
-        low = np.minimum(ordered[stray], centers.min(axis=0))
-        high = np.maximum(ordered[-1 - stray], centers.max(axis=0))
+        ordered = sorted_channels(scattered_values(values, _PROBES)).astype(float)
+        stray, densest = (int(share * ordered.shape[1]) for share in (STRAY_SHARE, _DENSEST_SHARE))
+        spreads = ordered[:, densest + 1 :] - ordered[:, : -densest - 1]
+        least = np.where(spreads > 0, spreads, np.inf).min(axis=1, initial=np.inf)
+        low = np.minimum(ordered[:, stray], centers.min(axis=0))
+        high = np.maximum(ordered[:, -1 - stray], centers.max(axis=0))
         # Between a few flat values there is only a gap, and no noise to go by.
-        noisy = (np.diff(ordered, axis=0) > 0).sum(axis=0) > 1 / _DENSEST_SHARE
+        noisy = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) > 1 / _DENSEST_SHARE
         spread = np.where(noisy, least, STRAY_SHARE * (high - low))
         return replace(self, ranges=np.array([low, high, spread]))
 

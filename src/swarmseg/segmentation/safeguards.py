@@ -80,7 +80,7 @@ class Safeguards:
 def _has_tiny_class(fit: ClassFit) -> bool:
     k = len(fit.classes.centers)
     levels = fit.sample.levels
-    cells = levels.samples if levels.samples.n_channels > _SUMMARISED else levels.coarse(k)
+    cells = levels.samples if levels.samples.n_channels > _SUMMARISED else levels.fine
     sizes = np.bincount(fit.classes.assign(cells.rows), cells.weights, k)
     return bool(sizes.min() < _FAULTY_SHARE * cells.total)
 
