@@ -57,4 +57,4 @@ def sorted_classes(centers: np.ndarray, k: int, option: str) -> np.ndarray:
     if len(centers) < k:
         message = f"Only {len(centers)} distinct points, for {option}={k}."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    return np.pad(centers.sum(axis=1).argsort(kind="stable"), (0, k - len(centers)), mode="edge")
+    return centers.sum(axis=1).argsort(kind="stable").take(np.arange(k), mode="clip")

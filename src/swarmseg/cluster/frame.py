@@ -76,6 +76,8 @@ class Frame:
         elif self.scale == 1 and np.can_cast(values.dtype, self.dtype):
             rows[:] = values.T
             rows -= self.offset.astype(self.dtype)[:, None]
+        elif self.scale == 1:
+            np.subtract(values.T, self.offset.astype(np.float64)[:, None], out=rows)
         else:
             rows[:] = (values.T - self.offset.astype(np.float64)[:, None]) * self.scale
             return self._add_gain(rows)

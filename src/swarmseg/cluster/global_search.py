@@ -16,9 +16,9 @@ from swarmseg.optimize.registry import get_optimizer
 # These were set on Berkeley photographs; benchmarks/clustering.py measures the gap that is left.
 _CELLS_PER_K, _FEWEST_CELLS, _MOST_CELLS, _FEWEST_PER_K = 64, 512, 4096, 8
 _FINER = 4  # times the cells, for the end of annealing
-_FEW_CENTERS = (
-    8  # Up to here, a generation costs less than Python takes to make it, so it is large.
-)
+_FEWER_PER_K, _LEAST_SHRINKING = 40, 4  # Few samples get fewer cells, or a summary saves little.
+_FEW_CENTERS = 8
+_BROOD = 16  # Up to as many centres, a smaller generation costs less than Python takes to make it.
 _MANY_CENTERS = 24  # from which annealing beats evolution alone
 _ANNEALING_EVALS, _MORE_EVALS, _MORE_UP_TO = 5000, 8000, 64  # Up to that k, passes are cheap.
 _EVOLUTION_PER_K = 20  # With fewer evaluations, breathing finds a missing class and evolution not.
@@ -53,7 +53,7 @@ def search_centers(
             return Finalists(*anneal_centers(cells, finer, k, budget, rng), cells)
         optimizer = CenterEvolution(k)
         if not strategy.max_evals:
-            optimizer = CenterEvolution(k, brood=16) if k <= _FEW_CENTERS else optimizer
+            optimizer = CenterEvolution(k, brood=_BROOD) if k <= _BROOD else optimizer
             stop = stalled(_patience(k, cells is samples) * max(1, effort.evaluations))
     problem = RefinedCenters(cells, k, objective)
     budget = max(budget, problem.evaluations_per_candidate)
@@ -65,7 +65,8 @@ def coarse_size(samples: Samples, k: int) -> int:
     """The cells on which to search for `k` centres, at normal effort."""
     if samples.n_channels == 1:
         return max(256, 16 * k)
-    return max(min(max(_FEWEST_CELLS, _CELLS_PER_K * k), _MOST_CELLS), _FEWEST_PER_K * k)
+    size = min(max(len(samples) // _LEAST_SHRINKING, _FEWER_PER_K * k), _CELLS_PER_K * k)
+    return max(min(max(_FEWEST_CELLS, size), _MOST_CELLS), _FEWEST_PER_K * k)
 
 
 def _default_budget(

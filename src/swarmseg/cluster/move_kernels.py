@@ -33,13 +33,8 @@ def spread(rows: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> np.ndarr
 
 def match(batch: np.ndarray, guide: np.ndarray) -> None:
     """Reorder each member's centres to lie beside the guide's, closest pairs first."""
-    centred, members = guide - guide.mean(axis=0), np.arange(len(batch))[:, None]
-    offsets = batch - guide.mean(axis=0)
-    gaps = np.einsum("ac,mbc->mab", -2 * centred, offsets)
-    gaps += (centred**2).sum(axis=1)[:, None] + np.einsum("mbc,mbc->mb", offsets, offsets)[:, None]
-    orders = np.empty(batch.shape[:2], np.int64)
-    _match(gaps, *np.empty((2, len(guide)), np.int64), orders)
-    batch[:] = batch[members, orders]
+    k = len(guide)
+    _match(batch, batch.copy(), guide, np.empty((k, k)), *np.empty((2, k), np.int64))
 
 
 @kernel
@@ -86,23 +81,37 @@ def _spread(
 
 
 @kernel
-def _match(gaps: np.ndarray, slots: np.ndarray, free: np.ndarray, orders: np.ndarray) -> None:
+def _match(
+    batch: np.ndarray,
+    before: np.ndarray,
+    guide: np.ndarray,
+    gaps: np.ndarray,
+    slots: np.ndarray,
+    free: np.ndarray,
+) -> None:
     compile_small()
-    for member in range(len(gaps)):
-        left, a = len(slots), 0
-        for slot in range(left):
+    k, channels = guide.shape
+    for member in range(len(batch)):
+        left, a = k, 0
+        for slot in range(k):
             slots[slot] = free[slot] = slot
+            for other in range(k):
+                gap = 0.0
+                for channel in range(channels):
+                    gap += (guide[slot, channel] - before[member, other, channel]) ** 2
+                gaps[slot, other] = gap
         while left:  # Follow nearest neighbours until two choose each other.
             b = 0
             for other in range(left):
-                if gaps[member, slots[a], free[other]] < gaps[member, slots[a], free[b]]:
+                if gaps[slots[a], free[other]] < gaps[slots[a], free[b]]:
                     b = other
             chosen = a
             for other in range(left):
-                if gaps[member, slots[other], free[b]] < gaps[member, slots[chosen], free[b]]:
+                if gaps[slots[other], free[b]] < gaps[slots[chosen], free[b]]:
                     chosen = other
             if chosen == a:
-                orders[member, slots[a]] = free[b]
+                for channel in range(channels):
+                    batch[member, slots[a], channel] = before[member, free[b], channel]
                 left -= 1
                 slots[a], free[b], chosen = slots[left], free[left], 0
             a = chosen

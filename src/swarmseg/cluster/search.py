@@ -38,7 +38,8 @@ class Elite:
         costs = np.concatenate([self._costs, costs])
         members = np.concatenate([self.members.reshape(-1, *batch.shape[1:]), batch])
         best = self._distinct(members, costs, self._size)
-        kept = [i for i in best if costs[i] <= self._reach * costs.min()]
+        limit = self._reach * costs.min()
+        kept = [i for i in best if costs[i] <= limit]
         self.members, self._costs = members[kept], costs[kept]
 
 
@@ -151,7 +152,8 @@ def spread_centers(samples: Samples, k: int, count: int, rng: np.random.Generato
 def best_distinct(costs: np.ndarray, count: int) -> list[int]:
     """The indices of the lowest costs, passing over those too close to be different minima."""
     kept: list[int] = []
-    for index in np.argsort(costs, kind="stable").tolist():
-        if len(kept) < count and (not kept or costs[index] > costs[kept[-1]] * (1 + _SAME_COST)):
+    each = costs.tolist()
+    for index in costs.argsort(kind="stable").tolist():
+        if len(kept) < count and (not kept or each[index] > each[kept[-1]] * (1 + _SAME_COST)):
             kept.append(index)
     return kept

@@ -7,6 +7,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,18 @@ class Neighbourhood:
 
     @classmethod
     def of(cls, image: Image) -> "Neighbourhood":
-        spans = [range(-r, r + 1) for r in np.minimum(REACH, np.array(image.grid_shape[1:]) - 1)]
-        offsets = np.array(list(itertools.product(*spans)))
-        distances = np.linalg.norm(offsets * image.spacing, axis=1)
+        reaches = tuple(min(REACH, side - 1) for side in image.grid_shape[1:])
+        return cls._within(reaches, image.spacing)
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def _within(cls, reaches: tuple[int, ...], spacing: tuple[float, ...]) -> "Neighbourhood":
+        offsets = np.array(list(itertools.product(*(range(-r, r + 1) for r in reaches))))
+        distances = np.linalg.norm(offsets * spacing, axis=1)
         furthest = np.sort(distances)[: _WINDOW_SIZE + 1][-1]
         near = (distances > 0) & (distances <= furthest * (1 + 1e-6))
         touching = near & (np.abs(offsets).max(axis=1) == 1)
-        return cls(offsets[near], offsets[touching], np.array(image.spacing))
+        return cls(offsets[near], offsets[touching], np.array(spacing))
 
     @property
     def radii(self) -> np.ndarray:
