@@ -11,7 +11,7 @@ from swarmseg.cluster.projection import ProjectedSamples
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.search import BareCenters, best_distinct, spread_centers
 from swarmseg.cluster.strategy import EFFORTS, MOST_WORK, SLIGHT_WORK, Effort, Strategy
-from swarmseg.cluster.thresholds import best_levels
+from swarmseg.cluster.thresholds import best_levels, is_exact
 from swarmseg.optimize.driver import drive
 from swarmseg.optimize.registry import get_optimizer
 
@@ -93,7 +93,8 @@ def fit_centers(
         return Fit(descent.centers, handover=start, steps=descent.steps)
     if strategy.optimizer == "auto" and not objective.fuzzy and samples.n_channels == 1:
         start = best_levels(samples, k)
-        return Fit(objective.converge(samples, start).centers, handover=start)
+        centers = start if is_exact(samples, k) else objective.converge(samples, start).centers
+        return Fit(centers, handover=start)
     if not strategy.refine:
         bare = BareCenters(levels.coarse(k), k, objective)
         budget = strategy.max_evals or _BARE_EVALS

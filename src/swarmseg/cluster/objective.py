@@ -251,7 +251,7 @@ def squared_distances(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
 
 def member_spans(members: int, work_each: int) -> list[slice]:
     """Shares of a batch for the threads. Members are independent, so the split changes nothing."""
-    shares = min(thread_count(), max(1, members * work_each // (_PIECE_WORK // 4)))
+    shares = min(thread_count(), max(1, members * work_each // (_PIECE_WORK // 2)))
     return spans(members, -(-members // shares))
 
 

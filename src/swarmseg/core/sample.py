@@ -58,13 +58,21 @@ class PixelSample:
         """One set for each image."""
         return [take_tiles(image, self._share / len(self.images)) for image in self.images]
 
+    @property
+    def n_channels(self) -> int:
+        return self.images[0].n_channels
+
     @cached_property
     def thinned(self) -> np.ndarray:
         """A few thousand (n, channels) values that each stand for as many pixels."""
+        return self.some(_few(self.images[0]))
+
+    def some(self, count: int) -> np.ndarray:
+        """At most `count` (n, channels) values that each stand for as many pixels."""
         values, weights = self.weighted.values, self.weighted.weights
         if weights is None:
-            return scattered_values(values, _few(self.images[0]))
-        ranks = scattered(self.weighted.count, _few(self.images[0])) + 0.5
+            return scattered_values(values, count)
+        ranks = scattered(self.weighted.count, count) + 0.5
         return values.take(np.cumsum(weights).searchsorted(ranks), axis=0, mode="clip")
 
     @cached_property
@@ -115,6 +123,10 @@ class _MappedSample(PixelSample):
     @cached_property
     def thinned(self) -> np.ndarray:
         return self._function(self._source.thinned)
+
+    @property
+    def n_channels(self) -> int:
+        return self.thinned.shape[1]
 
     @cached_property
     def tiles(self) -> list[Tiles]:

@@ -11,9 +11,11 @@ from swarmseg.core.blocks import Block
 from swarmseg.core.errors import InputError
 from swarmseg.core.image import Image
 from swarmseg.core.levels import BLOCK_LEVELS, has_few_levels, level_counts, levels_of
+from swarmseg.core.spread import values_at
 
 EXACT_VALUES = 1 << 16  # One channel is kept as an exact histogram up to 16 bits' worth.
 SAMPLE_PIXELS = 1 << 19
+_LINE_THINNING = 4  # One channel needs fewer: these place a centre within 1% of its class's spread.
 _SAMPLE_VALUES = 1 << 23
 _SCAN_VALUES = 1 << 20
 _UNSEEN_SHARE = 0.01  # of the variance, that pixels which a sample misses may hold
@@ -65,7 +67,9 @@ def histogram(image: Image) -> WeightedValues | None:
         [counts] = blocks.collect(
             count, image, "Reading", block_values=BLOCK_LEVELS, merge=np.add.reduce
         )
-        table: Table | None = _added([(levels[counts > 0], counts[counts > 0])])
+        held = counts.nonzero()[0]
+        held = held[levels[held].argsort(kind="stable")]  # Signed levels do not rise.
+        table: Table | None = (levels[held], counts[held])
     else:
         [table] = blocks.collect(_block_table, image, "Reading", merge=_merged_tables)
     if table is None:
@@ -78,6 +82,8 @@ def _weighted_values(image: Image, limit: int) -> WeightedValues:
         exact := histogram(image)
     ):
         return exact
+    if image.n_channels == 1 and image.n_pixels > limit:
+        limit //= _LINE_THINNING
     stride = -(-image.n_pixels // limit)
     picks = _scan(image, stride, None)
     if stride > 1 and len(picks.values) < limit // 8:  # Mostly masked: look closer.
@@ -110,7 +116,7 @@ class _Picks:
 def _missed(picks: _Picks) -> Choice | None:
     """The pixels that are too rare to be in this sample and yet matter, if there may be some."""
     glimpse = picks.values[:: 1 + len(picks.values) // 4096]
-    if len(np.unique(_as_bytes(glimpse))) <= _PALETTE:
+    if len(np.unique(_as_bytes(glimpse[::4]))) <= _PALETTE:
         palette = np.unique(_as_bytes(picks.values))
         if len(palette) <= _PALETTE:
             return partial(_not_among, palette=palette)
@@ -176,8 +182,7 @@ def _pick(block: Block, shape: tuple[int, ...], stride: int, choice: Choice | No
     pixels = blocks.picked(block.pixels, None)
     every = blocks.picked(pixels, block.valid)
     low, high = (float(every.min()), float(every.max())) if every.size else (np.inf, -np.inf)
-    values = pixels.take(inside, axis=0) if pixels.flags.c_contiguous else pixels[inside]
-    return _Picks(inside + skips[inside // width], values, len(every), low, high)
+    return _Picks(inside + skips[inside // width], values_at(pixels, inside), len(every), low, high)
 
 
 def _remainders(numbers: np.ndarray, divisor: int) -> np.ndarray:

@@ -155,7 +155,7 @@ class Chain:
 
 
 def check_rgb(sample: PixelSample, subject: str) -> None:
-    if (channels := sample.thinned.shape[1]) != 3:
+    if (channels := sample.n_channels) != 3:
         raise InputError(
             f"{subject} needs red, green and blue; this image has {channels} channel(s)"
         )

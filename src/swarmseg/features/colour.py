@@ -23,9 +23,9 @@ class Luminance(PointTransform):
 
     @classmethod
     def fit(cls, sample: PixelSample) -> Self:
-        if not sample.images[0].rgb or sample.thinned.shape[1] != 3:
+        if not sample.images[0].rgb or sample.n_channels != 3:
             raise InputError(
-                f"thresholds need one band or RGB, and this image has {sample.thinned.shape[1]} "
+                f"thresholds need one band or RGB, and this image has {sample.n_channels} "
                 "bands; pick one with --bands, or use kmeans"
             )
         return cls()

@@ -79,7 +79,7 @@ def fit_chain(images: Sequence[Image], settings: Settings) -> ChainFit:
         notes += ("The classes mostly just tell the images apart, and not what is in them.",)
     model = Model(
         settings.method,
-        replace(preparation, bands=preparation.bands.with_ranges(source.thinned, centers)),
+        replace(preparation, bands=preparation.bands.with_ranges(source, centers)),
         corrections + features,
         fit.classes.take(order),
         filters,
@@ -125,7 +125,7 @@ def _separates_images(samples: Sequence[PixelSample], features: Chain, fit: Clas
 def fit_features(source: PixelSample, settings: Settings) -> tuple[Chain, PixelSample]:
     """The transforms that the settings ask for, and the sample after them."""
     features, featured = Chain.fit(settings.feature_fits, source)
-    if settings.row.one_channel and featured.thinned.shape[1] > 1:
+    if settings.row.one_channel and featured.n_channels > 1:
         step = settings.row.one_channel.fit(featured)
         return features + Chain((step,)), step.transformed(featured)
     return features, featured

@@ -12,8 +12,8 @@ from swarmseg.core.bands import name_key
 from swarmseg.core.errors import InputError, check_integer, check_number
 from swarmseg.core.image import Image
 from swarmseg.core.probes import probe, spread_places
-from swarmseg.core.sample import STRAY_SHARE
-from swarmseg.core.spread import scattered_values, sorted_channels
+from swarmseg.core.sample import STRAY_SHARE, PixelSample
+from swarmseg.core.spread import sorted_channels
 from swarmseg.core.white import white_level
 from swarmseg.segmentation.rescaling import rescaled
 
@@ -43,9 +43,9 @@ class FittedBands:
         inferred = any(band.inferred for band in info)
         return cls(image.bands, image.band_count, names, units, inferred, _byte_step(image))
 
-    def with_ranges(self, values: np.ndarray, centers: np.ndarray) -> "FittedBands":
-        """With the ranges of these (n, bands) values, widened to take in the class centres."""
-        ordered = sorted_channels(scattered_values(values, _PROBES)).astype(float)
+    def with_ranges(self, sample: PixelSample, centers: np.ndarray) -> "FittedBands":
+        """With the ranges of the sample's bands, widened to take in the class centres."""
+        ordered = sorted_channels(sample.some(_PROBES)).astype(float)
         stray, densest = (int(share * ordered.shape[1]) for share in (STRAY_SHARE, _DENSEST_SHARE))
         spreads = ordered[:, densest + 1 :] - ordered[:, : -densest - 1]
         least = np.where(spreads > 0, spreads, np.inf).min(axis=1, initial=np.inf)

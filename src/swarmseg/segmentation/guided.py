@@ -110,7 +110,7 @@ def fit_guided(image: Image, examples: Array, settings: Settings) -> ChainFit:
     note = f"Learnt {k} classes from the examples, by {best.name}."
     model = Model(
         settings.method,
-        replace(preparation, bands=preparation.bands.with_ranges(source.thinned, centers)),
+        replace(preparation, bands=preparation.bands.with_ranges(source, centers)),
         corrections + best.features + Chain((projection, scaling)),
         classes,
         # Examples may well mark thin structure, which full strength would remove.

@@ -38,24 +38,30 @@ def _sweep(
     labels: np.ndarray,
     sums: np.ndarray,
 ) -> float:
-    row, least, owners, cost = np.empty(_STRIP), np.empty(_STRIP), np.empty(_STRIP, np.int64), 0.0
+    # Labels and counts are floats here, so that every loop has one width of lane.
+    row, least, owners, cost = np.empty(_STRIP), np.empty(_STRIP), np.empty(_STRIP), 0.0
     for start in range(0, len(values), _STRIP):
         source, target = values[start : start + _STRIP], labels[start:]
+        first, second = centers[0], centers[min(1, len(centers) - 1)]
         for i in range(len(source)):
-            row[i], least[i], owners[i] = (source[i] - offset) * scale, np.inf, 0
-        for j, center in enumerate(centers):
+            value = (source[i] - offset) * scale
+            before, distance = (value - first) ** 2, (value - second) ** 2
+            row[i], least[i] = value, min(distance, before)
+            owners[i] = 2.0 if distance < before else 1.0
+        for j in range(2, len(centers)):
+            center, label = centers[j], j + 1.0
             for i in range(len(source)):
                 distance, before, owner = (row[i] - center) ** 2, least[i], owners[i]
-                owners[i] = j if distance < before else owner
-                least[i] = distance if distance < before else before
+                owners[i] = label if distance < before else owner
+                least[i] = min(distance, before)
         for i in range(len(source)):
-            target[i] = owners[i] + 1
+            target[i] = np.int32(owners[i])
             cost += least[i]
         for j in range(len(centers)):
-            total, count = 0.0, 0
+            total, count, label = 0.0, 0.0, j + 1.0
             for i in range(len(source)):
-                value, member = row[i], owners[i] == j
-                total += value if member else 0.0
+                member = 1.0 if owners[i] == label else 0.0
+                total += member * row[i]
                 count += member
             sums[j, 0] += total
             sums[j, 1] += count
