@@ -141,7 +141,7 @@ def _remote_fill(cells: np.ndarray, on_map: bool) -> Fill | None:
             remote = (
                 gap > _REMOTE_SPANS * (high - low)
                 and _abrupt(hit, np.abs(band - float(value)) < gap / 2)
-                and _is_measured(rest[..., None], on_map or value < 0)
+                and _is_measured(rest[None], on_map or value < 0)
             )
         if remote:
             return Fill((value,) * cells.shape[-1], remote=True)
@@ -171,8 +171,10 @@ def _is_padding(fill: Fill, cells: np.ndarray, on_map: bool) -> bool:
     if clear.sum() < _FEWEST_CELLS or not _connected(hit):
         return False
     bands = slice(None, None, -(-cells.shape[-1] // _MOST_BANDS))
-    offsets = cells[..., bands] - np.array(fill.values, float)[bands]
-    rest = offsets.compress(clear, axis=1)[:, : _CELLS[1]]
+    # Bands first, since NumPy is slow along a short last axis.
+    offsets = np.moveaxis(cells, -1, 0)[bands].astype(float, order="C")
+    offsets -= np.array(fill.values, float)[bands, None, None]
+    rest = offsets.compress(clear, axis=-1)[..., : _CELLS[1]]
     lowest, highest = (rest < 0).mean() <= _STRAY, (rest > 0).mean() <= _STRAY
     # The brightest value is a backdrop or a highlight, except on a map.
     if not (lowest or (highest and on_map) or (not highest and not any(fill.values))):
@@ -181,16 +183,16 @@ def _is_padding(fill: Fill, cells: np.ndarray, on_map: bool) -> bool:
         return False
     step = _level_spacing(rest)
     if not (lowest or highest):  # Nothing is clipped in the middle of the range.
-        return bool(hit.all(0).sum() > (np.abs(rest[0]) <= step).all(-1).sum())
+        return bool(hit.all(0).sum() > (np.abs(rest[:, 0]) <= step[:, None]).all(0).sum())
     distances = np.abs(offsets)
-    border = distances[hit.any(0) & ~hit]
-    jump = np.median(border, axis=0) if len(border) else 0
-    noise = np.median(np.abs(rest[0] - rest[1]), axis=0)
+    border = distances[:, hit.any(0) & ~hit]
+    jump = np.median(border, axis=1) if border.size else 0
+    noise = np.median(np.abs(rest[:, 0] - rest[:, 1]), axis=1)
     reach = np.maximum(step, noise.clip(_NEAR_JUMP * jump, 2 * _NEAR_JUMP * jump))
     # Dark water in a stretched scene is clipped here and there, beside true fill.
     dark_on_map = on_map and lowest and len(fill.values) > 2
     allowed = _GRADUAL_SHARE_ON_MAPS if dark_on_map else _GRADUAL_SHARE
-    return _abrupt(hit, (distances <= reach).all(-1), allowed)
+    return _abrupt(hit, (distances <= reach[:, None, None]).all(0), allowed)
 
 
 def _connected(hit: np.ndarray) -> bool:
@@ -213,18 +215,20 @@ def _abrupt(hit: np.ndarray, near: np.ndarray, allowed: float = _GRADUAL_SHARE) 
 
 
 def _is_measured(rest: np.ndarray, may_be_plain: bool) -> bool:
-    """Whether (4, n, C) cells have noise, unlike a drawing, and show something besides.
+    """Whether (C, 4, n) cells have noise, unlike a drawing, and show something besides.
 
     Beside plain noise a flat area is the picture's only subject, or its only background.
     """
-    spans = np.array([_span(band) for band in np.moveaxis(rest, -1, 0)]).T
-    twist = np.abs(rest[0] - rest[1] - rest[2] + rest[3])
-    if (twist <= 1e-6 * (spans[1] - spans[0])).all(-1).mean() > _NOISELESS_SHARE:
+    low, high = np.array([_span(band) for band in rest]).T[..., None]
+    twist = np.abs(rest[:, 0] - rest[:, 1] - rest[:, 2] + rest[:, 3])
+    if (twist <= 1e-6 * (high - low)).all(0).mean() > _NOISELESS_SHARE:
         return False
-    centred = rest.clip(*spans)
-    centred -= centred.mean((0, 1))
-    shared = (centred[0] * centred[3]).mean(0)
-    return may_be_plain or bool((shared > _STRUCTURE * centred.var((0, 1))).any())
+    if may_be_plain:
+        return True
+    centred = rest.clip(low[..., None], high[..., None])
+    centred -= centred.mean((1, 2), keepdims=True)
+    shared = (centred[:, 0] * centred[:, 3]).mean(1)
+    return bool((shared > _STRUCTURE * (centred * centred).mean((1, 2))).any())
 
 
 def _span(values: np.ndarray) -> tuple[float, float]:
@@ -236,6 +240,6 @@ def _span(values: np.ndarray) -> tuple[float, float]:
 
 def _level_spacing(rest: np.ndarray) -> np.ndarray:
     """The least difference between neighbours in each band: 1 for whole numbers."""
-    differences = np.abs(rest[0] - rest[3])
-    least = np.where(differences > 0, differences, np.inf).min(0)
+    differences = np.abs(rest[:, 0] - rest[:, 3])
+    least = np.where(differences > 0, differences, np.inf).min(1)
     return np.where(np.isfinite(least), least, 0)
