@@ -21,8 +21,6 @@ class Lanes(types.Type):
 
 
 _instruction: Any = intrinsic  # Its stubs would have callers pass the typing context too.
-_LANES = Lanes(WIDTH)
-_VECTOR = _LANES.vector
 
 
 @register_model(Lanes)
@@ -80,7 +78,7 @@ def _makers(lanes: Lanes) -> tuple[Any, Any]:
     return load, spread
 
 
-load, spread = _makers(_LANES)
+load, spread = _makers(Lanes(WIDTH))
 load_wide, spread_wide = _makers(Lanes(WIDE))
 
 
@@ -100,9 +98,9 @@ def where_within(typing: Any, distance: Any, limit: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         within = builder.fcmp_ordered("<=", values[0], values[1])
-        return builder.select(within, values[2], _VECTOR([0.0] * WIDTH))
+        return builder.select(within, values[2], lanes.vector(None))
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+    return lanes(lanes, lanes, lanes), emit
 
 
 @_instruction
@@ -130,11 +128,11 @@ def root(typing: Any, lanes: Any) -> Any:
     """The square root in each lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        sqrt = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32")
+        kind = ir.FunctionType(lanes.vector, [lanes.vector])
+        sqrt = get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{lanes.vector.count}f32")
         return builder.call(sqrt, values)
 
-    return _LANES(_LANES), emit
+    return lanes(lanes), emit
 
 
 @_instruction
@@ -142,10 +140,20 @@ def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums = values[0]
-        for distance in (4, 2, 1):
-            partners = _indices([lane ^ distance for lane in range(WIDTH)])
+        sums, width = values[0], lanes.vector.count
+        for halvings in range(1, width.bit_length()):
+            partners = _indices([lane ^ (width >> halvings) for lane in range(width)])
             sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
         return builder.extract_element(sums, ir.IntType(32)(0))
 
-    return types.float32(_LANES), emit
+    return types.float32(lanes), emit
+
+
+@_instruction
+def wide_registers(typing: Any) -> Any:
+    """Whether one register holds WIDE lanes. It is a constant, so a test of it costs nothing."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return ir.IntType(1)("+avx512f" in context.codegen().magic_tuple()[2])
+
+    return types.boolean(), emit

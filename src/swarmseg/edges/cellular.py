@@ -27,15 +27,19 @@ def signed_strength(
     """
     strength = np.zeros(pixels.shape[:2], np.float32)
     # Every block's grids are those of the whole slice.
-    aligned = tuple(slice(-start % COARSEST_CELL, None) for start in origin)
+    top, left = (-start % COARSEST_CELL for start in origin)
+    aligned = np.s_[top:, left:]
     tiles, sums = ridges.find_ridges(
         pixels[aligned], None if valid is None else valid[aligned], channels
     )
     context = multilayer.context_of(context_inputs(sums))
+    corner = top * pixels.shape[1] + left
 
     def fill(tile: ridges.Ridges) -> None:
         chances = multilayer.edge_chances(tile, context)
-        strength[aligned][*tile.places] = np.where(tile.sure, chances, -chances)
+        rows, columns = tile.places
+        places = rows * np.intp(pixels.shape[1]) + columns + corner
+        strength.ravel()[places] = np.where(tile.sure, chances, -chances)
 
     thread_map(fill, tiles)
     return strength

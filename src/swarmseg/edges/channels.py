@@ -26,31 +26,54 @@ class Channels:
 
     def __call__(self, pixels: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
         """(channels, Y, X) float32 from (Y, X, bands); 0 where a pixel is not valid."""
+        cells = np.empty((len(self.mixture), *pixels.shape[:2]), np.float32)
+        self.place(pixels, valid, cells, (0, 0))
+        return cells
+
+    def place(
+        self,
+        pixels: np.ndarray,
+        valid: np.ndarray | None,
+        cells: np.ndarray,
+        corner: tuple[int, int],
+    ) -> None:
+        """The same, written into larger `cells` from this row and column on."""
         native = pixels.dtype.isnative and pixels.dtype != np.float16
         values = np.require(pixels, None if native else float, ["C", "W"])
-        cells = np.empty((len(self.mixture), *pixels.shape[:2]), np.float32)
-        _mix(values, self.centre, np.ascontiguousarray(self.mixture), cells)
+        _mix(values, self.centre, np.ascontiguousarray(self.mixture), cells, *corner)
         if valid is not None:
-            np.copyto(cells, 0, where=~valid)
-        return cells
+            (top, left), (height, width) = corner, valid.shape
+            np.copyto(cells[:, top : top + height, left : left + width], 0, where=~valid)
 
 
 @exact_kernel
-def _mix(pixels: np.ndarray, centre: np.ndarray, mixture: np.ndarray, cells: np.ndarray) -> None:
+def _mix(
+    pixels: np.ndarray,
+    centre: np.ndarray,
+    mixture: np.ndarray,
+    cells: np.ndarray,
+    top: int,
+    left: int,
+) -> None:
     height, width, bands = pixels.shape
     values, sums = np.empty(width), np.empty((len(mixture), width))
     for y in range(height):
+        row = pixels[y].ravel()
         for band in range(bands):
             middle = centre[band]
-            for x in range(width):
-                values[x] = pixels[y, x, band] - middle
+            if bands == 3:  # The same, but a known stride lets it vectorise.
+                for x in range(width):
+                    values[x] = row[np.uint64(3 * x + band)] - middle
+            else:
+                for x in range(width):
+                    values[x] = pixels[y, x, band] - middle
             for channel in range(len(mixture)):
                 weight = mixture[channel, band]
                 for x in range(width):
                     sums[channel, x] = weight * values[x] + (sums[channel, x] if band else 0.0)
         for channel in range(len(mixture)):
             for x in range(width):
-                cells[channel, y, x] = min(max(sums[channel, x], -1.0), 1.0)
+                cells[channel, top + y, np.uint64(left + x)] = min(max(sums[channel, x], -1.0), 1.0)
 
 
 def colour_channels(measured: BandStatistics, rgb: bool) -> Channels:

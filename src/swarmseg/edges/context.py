@@ -4,97 +4,115 @@ import math
 
 import numpy as np
 
-from swarmseg.core.jit import helper, kernel
+from swarmseg.core.jit import exact_kernel, helper
+from swarmseg.core.lanes import WIDE, larger, root, smaller, store, where_within
+from swarmseg.core.lanes import load_wide as load
+from swarmseg.core.lanes import spread_wide as spread
 from swarmseg.core.threads import spans, thread_map
 from swarmseg.edges.channels import HEADROOM
-from swarmseg.edges.gradients import CELL, FAINT_GRADIENT, GRIDS
-from swarmseg.edges.ridges import log_sizes
+from swarmseg.edges.gradients import CELL, FAINT_GRADIENT, GRIDS, SUMS
+from swarmseg.edges.ridges import log_size
 
 INPUTS = 16
 _SIZES = 6  # the first inputs, which are logarithms
-_CELLS_PER_TASK = 1 << 12
+_CELLS_PER_TASK = 1 << 14
+_LEAST_COUNT = 0.25 ** (GRIDS - 1)  # what pooling leaves of one valid pixel
 
 
 def context_inputs(sums: np.ndarray) -> list[np.ndarray]:
     """(Y, X, INPUTS) values from -1 to 1 on each grid, finest first, from the cells' sums."""
-    grids = [_grid_inputs(sums, CELL)]
-    for level in range(1, GRIDS):
-        sums = pooled(sums)
-        grids.append(_grid_inputs(sums, CELL << level))
+    grids = []
+    for level in range(GRIDS):
+        inputs, sums = _grid_inputs(sums, CELL << level)
+        grids.append(inputs)
     return grids
 
 
-def pooled(cells: np.ndarray) -> np.ndarray:
-    """The mean of each 2 x 2 cells of a (Y, X, layers) grid."""
-    rows = cells[::2] + cells[1::2]
-    means = rows[:, ::2] + rows[:, 1::2]
-    means *= 0.25
-    return means
-
-
-def _grid_inputs(sums: np.ndarray, cell: int) -> np.ndarray:
-    height, width, _ = sums.shape
+def _grid_inputs(sums: np.ndarray, cell: int) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs from (SUMS, Y, X) sums, and the mean sums of each 2 x 2 cells."""
+    _, height, width = sums.shape
     inputs = np.empty((height, width, INPUTS), np.float32)
+    pooled = np.empty((SUMS, height // 2, width // 2), np.float32)
 
     def fill(rows: slice) -> None:
-        planes = np.zeros((INPUTS, rows.stop - rows.start, width), np.float32)
-        _fill(sums, rows.start, np.float32(cell), planes)
-        log_sizes(planes[:_SIZES])
-        planes[:_SIZES] *= planes[-1] > 0
-        inputs[rows] = planes.transpose(1, 2, 0)
+        # A rim of empty cells stands for the border, and makes up whole lanes.
+        band = np.zeros((SUMS, rows.stop - rows.start + 2, width + WIDE + 1), np.float32)
+        known = sums[:, max(rows.start - 1, 0) : rows.stop + 1]
+        band[:, int(rows.start == 0) :][:, : known.shape[1], 1 : width + 1] = known
+        _fill(band, np.float32(cell), inputs[rows])
+        _pool(sums, rows.start // 2, rows.stop // 2, pooled)
 
     thread_map(fill, spans(height, _CELLS_PER_TASK // width))
-    return inputs
+    return inputs, pooled
+
+
+@exact_kernel
+def _pool(sums: np.ndarray, first_row: int, last_row: int, pooled: np.ndarray) -> None:
+    for part in range(SUMS):
+        for y in range(first_row, last_row):
+            upper, lower, means = sums[part, 2 * y], sums[part, 2 * y + 1], pooled[part, y]
+            for x in range(len(means)):
+                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
+                total = (upper[left] + lower[left]) + (upper[right] + lower[right])
+                means[x] = total * np.float32(0.25)
 
 
 @helper
-def _change(sums: np.ndarray, y: int, x: int, down: int, right: int) -> tuple:
+def _if_seen(band: np.ndarray, at: int, values: object) -> object:
+    return where_within(spread(_LEAST_COUNT), load(band, at), values)
+
+
+@helper
+def _change(band: np.ndarray, at: int, step: int, plane: int) -> tuple:
     """The three channels' central differences; 0 beside a border or a mask."""
-    zero = np.float32(0)
-    if not (down <= y < sums.shape[0] - down and right <= x < sums.shape[1] - right):
-        return zero, zero, zero
-    before, after = sums[y - down, x - right, 0], sums[y + down, x + right, 0]
-    if before == 0 or after == 0:
-        return zero, zero, zero
-    before, after = np.float32(0.5) / before, np.float32(0.5) / after
+    first, last, half = at - step, at + step, spread(0.5)
+    before = _if_seen(band, last, _if_seen(band, first, half / load(band, first)))
+    after = _if_seen(band, last, _if_seen(band, first, half / load(band, last)))
     return (
-        sums[y + down, x + right, 1] * after - sums[y - down, x - right, 1] * before,
-        sums[y + down, x + right, 2] * after - sums[y - down, x - right, 2] * before,
-        sums[y + down, x + right, 3] * after - sums[y - down, x - right, 3] * before,
+        load(band, last + plane) * after - load(band, first + plane) * before,
+        load(band, last + 2 * plane) * after - load(band, first + 2 * plane) * before,
+        load(band, last + 3 * plane) * after - load(band, first + 3 * plane) * before,
     )
 
 
-@kernel
-def _fill(sums: np.ndarray, top: int, cell: float, planes: np.ndarray) -> None:
-    one, faint = np.float32(1), np.float32(FAINT_GRADIENT)
-    scale = one / math.sqrt(cell * np.float32(2))  # keeps a typical change alike on every grid
-    for row in range(planes.shape[1]):
-        y = top + row
-        for x in range(planes.shape[2]):
-            if sums[y, x, 0] == 0:
-                continue
-            share = one / sums[y, x, 0]
-            fine, smooth = sums[y, x, 5] * share, sums[y, x, 8] * share
-            x_0, x_1, x_2 = _change(sums, y, x, 0, 1)
-            y_0, y_1, y_2 = _change(sums, y, x, 1, 0)
+@exact_kernel
+def _fill(band: np.ndarray, cell: float, inputs: np.ndarray) -> None:
+    height, width, _ = inputs.shape
+    pitch, plane = band.shape[2], band.shape[1] * band.shape[2]
+    one, faint = spread(1), spread(FAINT_GRADIENT)
+    scale = spread(1 / math.sqrt(2 * cell))  # keeps a typical change alike on every grid
+    group = np.empty(INPUTS * WIDE, np.float32)
+    for y in range(height):
+        for x in range(0, width, WIDE):
+            at = (y + 1) * pitch + x + 1
+            share = one / load(band, at)
+            fine, smooth = load(band, at + 5 * plane) * share, load(band, at + 8 * plane) * share
+            x_0, x_1, x_2 = _change(band, at, 1, plane)
+            y_0, y_1, y_2 = _change(band, at, pitch, plane)
             grey, colour = x_0 * x_0 + y_0 * y_0, x_1 * x_1 + y_1 * y_1 + x_2 * x_2 + y_2 * y_2
-            planes[0, row, x], planes[1, row, x] = sums[y, x, 4] * share, fine
-            planes[2, row, x], planes[3, row, x] = smooth, sums[y, x, 11] * share
-            planes[4, row, x], planes[5, row, x] = (
-                math.sqrt(grey) * scale,
-                math.sqrt(colour) * scale,
-            )
+            store(group, 0, load(band, at + 4 * plane) * share)
+            store(group, WIDE, fine)
+            store(group, 2 * WIDE, smooth)
+            store(group, 3 * WIDE, load(band, at + 11 * plane) * share)
+            store(group, 4 * WIDE, root(grey) * scale)
+            store(group, 5 * WIDE, root(colour) * scale)
+            for i in range(_SIZES * WIDE):
+                group[i] = log_size(group[i])
             # Orientations are doubled angles, whose length says how well a cell's gradients agree.
+            of_fine, of_smooth = share / (fine + faint), share / (smooth + faint)
             for part in range(2):
-                planes[6 + part, row, x] = sums[y, x, 6 + part] * share / (fine + faint)
-                planes[8 + part, row, x] = sums[y, x, 9 + part] * share / (smooth + faint)
+                store(group, (6 + part) * WIDE, load(band, at + (6 + part) * plane) * of_fine)
+                store(group, (8 + part) * WIDE, load(band, at + (9 + part) * plane) * of_smooth)
             whole = one / (grey + colour + faint * faint / (scale * scale))
             xx, xy = x_0 * x_0 + x_1 * x_1 + x_2 * x_2, x_0 * y_0 + x_1 * y_1 + x_2 * y_2
-            planes[10, row, x], planes[11, row, x] = (
-                (xx + xx - grey - colour) * whole,
-                (xy + xy) * whole,
-            )
+            store(group, 10 * WIDE, (xx + xx - grey - colour) * whole)
+            store(group, 11 * WIDE, (xy + xy) * whole)
             for c in range(3):
-                value = sums[y, x, 1 + c] * share * np.float32(HEADROOM)
-                planes[12 + c, row, x] = min(max(value, -one), one)
-            planes[15, row, x] = sums[y, x, 0] * np.float32(1 / CELL**2)
+                value = load(band, at + (1 + c) * plane) * share * spread(HEADROOM)
+                store(group, (12 + c) * WIDE, smaller(larger(value, spread(-1)), one))
+            store(group, 15 * WIDE, load(band, at) * spread(1 / CELL**2))
+            for k in range(INPUTS):
+                store(group, k * WIDE, _if_seen(band, at, load(group, k * WIDE)))
+            for lane in range(np.uint64(min(WIDE, width - x))):
+                for k in range(INPUTS):
+                    inputs[y, np.uint64(x) + lane, k] = group[np.uint64(k * WIDE) + lane]

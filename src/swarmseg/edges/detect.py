@@ -61,7 +61,7 @@ class EdgeOptions:
     layers: tuple[Template, ...]
     threshold: float | None
     sigma: float
-    rules: FuzzyRules
+    rules: FuzzyRules | None  # None for the usual ones
     seed: int
 
     @classmethod
@@ -92,7 +92,7 @@ class EdgeOptions:
             () if template is None else as_layers(template),
             None if threshold is None else check_number("threshold", threshold, 0, 1),
             check_number("sigma", DEFAULT_SIGMA if sigma is None else sigma, 0, _WIDEST_SIGMA),
-            rules or FuzzyRules(),
+            rules,
             check_integer("seed", seed, 0),
         )
 
@@ -294,9 +294,11 @@ def _by_template(
 def _by_operator(image: Image, measured: BandStatistics, options: EdgeOptions) -> Edges:
     from swarmseg.edges import classic
 
+    rules = options.rules or FuzzyRules()
+
     def operator(cells: np.ndarray) -> np.ndarray:
         if options.method == "fuzzy":
-            return options.rules.strength(cells)
+            return rules.strength(cells)
         return classic.OPERATORS[options.method](cells, options.sigma).clip(0, 1)
 
     def canny(threshold: float) -> Array:  # Its links have no limit, so it needs whole slices.

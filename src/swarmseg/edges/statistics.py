@@ -47,12 +47,16 @@ def measure_bands(image: Image) -> BandStatistics:
         squares = _scan(image, count)[0]
     if not squares.size:
         squares = np.tile(lowest[:, None], (4, 1, 1))
-    bottom, top = np.quantile(squares[0], [_TAIL, 1 - _TAIL], axis=1)
+    ordered, ranks = np.sort(squares[0]), np.arange(squares.shape[-1])  # Sooner than `np.quantile`.
+    ends = np.array([_TAIL, 1 - _TAIL]) * ranks[-1]
+    bottom, top = np.transpose([np.interp(ends, ranks, band) for band in ordered])
     sparse = bottom == top
     bottom, top = np.where(sparse, lowest, bottom), np.where(sparse, highest, top)
     bulk = top - bottom
     a, b, c, d = np.clip(squares, (bottom - bulk)[:, None], (top + bulk)[:, None])
-    roughness = np.nan_to_num((a - b - c + d) / 2)
+    roughness = (a - b - c + d) / 2
+    if not np.isfinite(roughness).all():  # beside a mask
+        roughness = np.nan_to_num(roughness)
     # Where the bulk is only noise, the rare values far beyond it are the objects.
     margin = np.maximum(bulk / 2, _MARGIN_DEVIATIONS * _deviation(roughness))
     low, high = np.maximum(lowest, bottom - margin), np.minimum(highest, top + margin)
@@ -102,11 +106,15 @@ def _scan(image: Image, pixels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
         places, (z, y, x) = lattice(block, shape, stride)
         _, height, width, bands = block.pixels.shape
         below, beside = np.minimum(y + 1, height - 1), np.minimum(x + 1, width - 1)
-        corners = z, np.stack([y, y, below, below]), np.stack([x, beside, x, beside])
-        squares = block.pixels[corners].astype(float)
+        rows, columns = np.stack([y, y, below, below]), np.stack([x, beside, x, beside])
+        if block.pixels.flags.c_contiguous:  # Several times quicker.
+            taken = block.pixels.reshape(-1, bands).take((z * height + rows) * width + columns, 0)
+        else:
+            taken = block.pixels[z, rows, columns]
+        squares = taken.transpose(0, 2, 1).astype(float, order="C")
         values = block.pixels[block.core]
         if block.valid is not None:
-            squares[~block.valid[corners]] = np.nan
+            np.copyto(squares, np.nan, where=~block.valid[z, rows, columns][:, None])
             values = values[block.valid[block.core]][None, None]
         if not values.size:
             return places, squares, np.empty((0, bands)), np.array(0)
@@ -117,7 +125,9 @@ def _scan(image: Image, pixels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
     found = blocks.collect(scan, image, "Measuring", (0, 1, 1), 4 * blocks.BLOCK_VALUES)
     places, squares, extremes, counts = zip(*found, strict=True)
-    ordered = np.concatenate(squares, 1).take(np.argsort(np.concatenate(places)), 1)
+    ordered = squares[0]  # A block's own are in order.
+    if len(found) > 1:
+        ordered = np.concatenate(squares, -1).take(np.argsort(np.concatenate(places)), -1)
     ends = np.concatenate(extremes)
     lowest, highest = ends.min(0, initial=np.inf), ends.max(0, initial=-np.inf)
-    return ordered.transpose(0, 2, 1).copy(), lowest, highest, int(sum(counts))
+    return ordered, lowest, highest, int(sum(counts))
