@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from cluster_reference import slow_tally
 
 from swarmseg.cluster.models import (
     CLASS_MODELS,
@@ -16,7 +17,6 @@ from swarmseg.cluster.models import (
 )
 from swarmseg.cluster.objective import FuzzyObjective, HardObjective
 from swarmseg.cluster.samples import Samples
-from swarmseg.cluster.validity import Tally
 
 RNG = np.random.default_rng(0)
 CENTERS = np.array([[0.0, 0, 0], [4, 1, 0], [0, 5, 2]])
@@ -48,7 +48,7 @@ def test_labels_costs_and_memberships_agree(model):
     assert shares.sum(axis=0) == pytest.approx(1, abs=1e-5)
     measured, tally = model.measure(SAMPLES)
     counts = np.bincount(labels, SAMPLES.weights)
-    expected = Tally.of_memberships(shares, SAMPLES.weights, counts, model.statistics(SAMPLES).cost)
+    expected = slow_tally(shares, SAMPLES.weights, counts, model.statistics(SAMPLES).cost)
     assert np.array_equal(measured, labels) and np.array_equal(tally.counts, counts)
     for name in ("cost", "squares", "entropy"):
         assert getattr(tally, name) == pytest.approx(getattr(expected, name), 1e-4, 1e-6)
@@ -65,7 +65,7 @@ def test_blocks_add_up_to_the_whole(model):
 def test_an_update_moves_to_the_weighted_means_and_lowers_the_cost(model):
     before = model.statistics(SAMPLES)
     after = model.update(before)
-    pulls = model.update_weights(model.memberships(SAMPLES.rows)) * SAMPLES.weights
+    pulls = model.memberships(SAMPLES.rows) ** model.fuzzifier * SAMPLES.weights
     assert after.centers == pytest.approx(pulls @ POINTS / pulls.sum(axis=1)[:, None], abs=1e-4)
     assert after.statistics(SAMPLES).cost < before.cost
 

@@ -8,7 +8,6 @@ import sfcm_reference
 from shift_reference import share_that_agrees, shift_cases, slow_shift_pixels
 
 from swarmseg.cluster.objective import FuzzyObjective, HardObjective
-from swarmseg.cluster.validity import Tally
 from swarmseg.cuda import clusters, gpu, network
 from swarmseg.cuda.cluster_kernels import MEMBERSHIPS, TALLY, Layout
 from swarmseg.cuda.shares import TALLIED, as_tally
@@ -88,7 +87,7 @@ def test_a_pass_is_the_textbook_step(channels, dtype, m):
     np.testing.assert_allclose(found.reshape(shares.shape), shares, atol=1e-5)
     tally = as_tally(gpu.totals(clusters.classify(rows, centers, m, TALLY), 5 + TALLIED))
     cost = (shares ** (m or 1) * squared).sum()
-    expected = Tally.of_memberships(
+    expected = cluster_reference.slow_tally(
         shares.T, np.ones(COUNT), np.bincount(labels - 1, None, 5), cost
     )
     assert tally.counts.tolist() == expected.counts.tolist()

@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from cluster_reference import slow_tally
 from scipy import ndimage
 from skimage import color, data
 
@@ -11,19 +12,21 @@ from swarmseg.change import matching
 from swarmseg.cluster.frame import Frame
 from swarmseg.cluster.models.kmeans import KMeansModel
 from swarmseg.cluster.samples import Samples
+from swarmseg.cluster.validity import Tally
 from swarmseg.core import levels
 from swarmseg.core.blocks import picked
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.sample_values import weighted_values
 from swarmseg.features.base import Chain
 from swarmseg.features.concatenation import Concatenation
-from swarmseg.features.filter_kernels import similar_means
 from swarmseg.features.fusing import fused
 from swarmseg.features.lab import to_lab
 from swarmseg.features.linear import Projection
 from swarmseg.features.log import Log
 from swarmseg.features.scaling import Scaling
+from swarmseg.features.similar_means import similar_means
 from swarmseg.features.unit import UnitLength
+from swarmseg.segmentation.block_classifier import traded
 from swarmseg.segmentation.filters.specks import SpeckRemoval
 from swarmseg.segmentation.line_classes import line_pass
 
@@ -52,8 +55,7 @@ def test_similar_means_do_not_depend_on_where_strips_begin():
     def means(piece):
         lattice = Lattice.around(piece, neighbourhood.radii)
         rows, window = lattice.pack(piece), lattice.steps(neighbourhood.window)
-        out = np.empty_like(rows)
-        similar_means(rows, rows, lattice.valid, window, lattice.axes, 0.3, 4.0, 6.0, out)
+        out = similar_means(rows, rows, lattice.valid, window, lattice.axes, 0.3, 4.0, 6.0)
         return lattice.unpack(out)
 
     whole = means(planes)
@@ -155,3 +157,20 @@ def test_the_sample_does_not_depend_on_layout_or_chunks(order):
     assert found.count == expected.count == mask.sum() > len(found.values)
     assert np.array_equal(found.values, expected.values)
     assert np.array_equal(picked(laid, mask), pixels[mask])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("m", [1.0, 1.7, 2.0])
+@pytest.mark.parametrize("count", [0, 5, 1003])
+def test_stored_memberships_are_traded_and_tallied(dtype, m, count):
+    shares = RNG.dirichlet(np.full(4, 0.05), count).T.astype(dtype, order="C")
+    costs, labels = RNG.random(shares.shape).astype(dtype), RNG.integers(4, size=count, dtype="i4")
+    expected = shares.copy()
+    for column, label in zip(expected.T, labels, strict=True):
+        column[[label, column.argmax()]] = column[[column.argmax(), label]]
+    np.testing.assert_array_equal(traded(shares, labels), expected)
+    found, cost = Tally.of_memberships(shares, costs, labels, m), (expected**m * costs).sum()
+    slow = slow_tally(expected, np.ones(count), np.bincount(labels, minlength=4), cost)
+    assert found.counts.tolist() == slow.counts.tolist()
+    for name in ("cost", "squares", "entropy"):
+        assert getattr(found, name) == pytest.approx(getattr(slow, name), 1e-5, 1e-6)

@@ -11,8 +11,10 @@ from swarmseg.core.geometry import Geometry
 from swarmseg.core.image import Image
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.features import filter_kernels
+from swarmseg.features.similar_means import similar_means
 from swarmseg.segmentation.filters import frfcm
-from swarmseg.segmentation.filters import kernels as label_kernels
+from swarmseg.segmentation.filters.rim_kernels import find_rims
+from swarmseg.segmentation.filters.vote_kernels import relax
 
 SHAPES = [(1, 9, 11), (5, 6, 4), (1, 1, 12), (4, 7, 1)]
 
@@ -46,24 +48,15 @@ def test_neighbours_are_the_physically_nearest(shape, slice_gap, radii, size):
     assert len(neighbourhood.window) == size
 
 
+@pytest.mark.parametrize("channels", [2, 4])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_similar_means(shape):
-    planes, neighbourhood = masked(shape, 2)
+def test_similar_means(shape, channels):
+    planes, neighbourhood = masked(shape, channels)
     guide, own_share, expected, width = planes[::-1] * np.float32(0.7), 0.3, 1.0, 3.0
     lattice = Lattice.around(planes, neighbourhood.radii)
     rows, window = lattice.pack(planes), lattice.steps(neighbourhood.window)
-    out = np.empty_like(rows)
-    filter_kernels.similar_means(
-        rows,
-        lattice.pack(guide),
-        lattice.valid,
-        window,
-        lattice.axes,
-        own_share,
-        expected,
-        width,
-        out,
-    )
+    terms = own_share, expected, width
+    out = similar_means(rows, lattice.pack(guide), lattice.valid, window, lattice.axes, *terms)
     patch = np.array(list(itertools.product(*(range(-r, r + 1) for r in neighbourhood.unit))))
 
     def distance(a, b):
@@ -121,7 +114,7 @@ def test_relax(shape):
     labels = np.where(present, rng.integers(0, 4, len(present)), -1).astype(np.int32)
     margins = rng.random(len(present), np.float32)
     new = np.empty_like(labels), np.empty_like(margins)
-    label_kernels.relax(
+    relax(
         np.ascontiguousarray(costs.T / 0.7, "f4"), 0.7, nearest, ring, pulls, labels, margins, *new
     )
     assert (new[0][~present] == -1).all()
@@ -145,9 +138,27 @@ def test_relax(shape):
 )
 def test_only_ramps_between_two_other_classes_are_rims(values, labels, sources):
     rows, labels = np.pad(np.float32([values]), ((0, 0), (1, 1))), np.int32([-1, *labels, -1])
-    found = np.full(len(labels), -1)
-    label_kernels.find_rims(rows, labels, np.ones(3, bool), np.array([-1, 1]), np.ones(2), 5, found)
-    assert {i - 1: found[i] - 1 for i in np.flatnonzero(found >= 0)} == sources
+    found = find_rims(rows, labels, np.ones(3, bool), np.array([1]), np.ones(1), 5)
+    assert dict(np.transpose(found) - 1) == sources
+
+
+@pytest.mark.parametrize("shape", [(1, 70, 60), (9, 20, 21)])
+def test_no_rim_is_lost_by_passing_over_pixels_far_from_two_other_classes(shape, monkeypatch):
+    planes = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(1, *shape)), 2.5)
+    neighbourhood = Neighbourhood.of(Image(planes[0], "ZYX"))
+    lattice = Lattice.around(planes, neighbourhood.unit)
+    rows, ring = lattice.pack(planes / planes.std()), neighbourhood.ring
+    labels = np.where(lattice.valid > 0, np.digitize(rows[0], [-1, 0, 0.4, 1]), -1).astype("i4")
+    ring = ring[lattice.steps(ring) > 0]
+    case = rows, labels, np.ones(5, bool), lattice.steps(ring), neighbourhood.distances(ring), 10
+    found = find_rims(*case)
+
+    def every_line(padded, first, steps, reach, lines):
+        lines[:] = (padded[first : first + len(lines)] >= 0) * ((1 << len(steps)) - 1)
+
+    monkeypatch.setattr("swarmseg.segmentation.filters.rim_kernels._mark_lines", every_line)
+    np.testing.assert_array_equal(found, find_rims(*case))
+    assert len(found[0]) > 100
 
 
 def test_mend_gives_a_suspect_the_value_that_most_neighbours_share():

@@ -7,7 +7,7 @@ import numpy as np
 
 from swarmseg.cluster.objective import FuzzyObjective, HardObjective, Objective, nearest
 from swarmseg.cluster.samples import Samples
-from swarmseg.cluster.validity_kernels import add_sizes, fuzzy_sums
+from swarmseg.cluster.validity_kernels import add_sizes, fuzzy_sums, membership_sums
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,14 @@ class Tally:
 
     @classmethod
     def of_memberships(
-        cls, shares: np.ndarray, weights: np.ndarray, counts: np.ndarray, cost: float
+        cls, shares: np.ndarray, costs: np.ndarray, labels: np.ndarray, m: float
     ) -> "Tally":
-        """From (k, n) memberships, however they were found."""
-        logs = np.maximum(shares, np.finfo(shares.dtype).tiny)
-        np.log(logs, out=logs)
-        squares = _total(weights * np.einsum("kn,kn->n", shares, shares))
-        return cls(
-            counts, cost, squares, abs(_total(weights * np.einsum("kn,kn->n", shares, logs)))
-        )
+        """From (k, n) memberships, however they were found. Costs count by them to the power m."""
+        counts, real = np.zeros(len(shares)), np.result_type(shares, costs)
+        add_sizes(labels, np.ones(len(labels), np.float32), counts)
+        arrays = (np.ascontiguousarray(each, real) for each in (shares, costs))
+        cost, squares, entropy = membership_sums(*arrays, m)
+        return cls(counts, cost, squares, abs(entropy))
 
     @classmethod
     def merge(cls, parts: Sequence["Tally"]) -> "Tally":

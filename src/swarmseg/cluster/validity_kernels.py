@@ -1,10 +1,11 @@
-"""The sums behind class sizes and the fuzzy indices, without ever storing the memberships."""
+"""The sums behind class sizes and the fuzzy indices."""
 
 import numpy as np
 
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.simd.code import compile_small
 from swarmseg.cluster.simd.fuzzy import index_sums
+from swarmseg.cluster.simd.memberships import stored_sums, trade_places
 from swarmseg.cluster.simd.runs import class_weight
 from swarmseg.core.jit import kernel
 
@@ -35,3 +36,17 @@ def _fuzzy_sums(
 ) -> tuple[float, float, float]:
     compile_small()
     return index_sums(rows, weights, centers, m)
+
+
+@kernel
+def membership_sums(shares: np.ndarray, costs: np.ndarray, m: float) -> tuple[float, float, float]:
+    """The same sums from (k, n) memberships, and costs of their type."""
+    compile_small()
+    return stored_sums(shares, costs, m)
+
+
+@kernel
+def trade(shares: np.ndarray, labels: np.ndarray) -> None:
+    """Make each int32 label's the largest of (k, n) memberships, by a swap in place."""
+    compile_small()
+    trade_places(shares, labels)

@@ -6,7 +6,7 @@ from swarmseg.core.image import Image
 from swarmseg.core.jit import exact_kernel
 
 BLOCK_LEVELS = 1 << 20  # Such blocks have no working arrays, so they can be large.
-_WORTH_COMPILING = 3 << 17  # values; under half a block, so that no block of a large image has fewer
+_WORTH_COMPILING = 3 << 17  # values; under half a block, which every large image has
 _FEW_STEPS = 8  # in a table: so many comparisons take about as long as one look-up
 _STRIP = 1 << 13
 

@@ -12,8 +12,8 @@ from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import Noise
 from swarmseg.core.sample import PixelSample
 from swarmseg.features.base import Transform
-from swarmseg.features.filter_kernels import similar_means
 from swarmseg.features.local import in_plane, with_planes
+from swarmseg.features.similar_means import similar_means
 
 # Widths are in variances of the noise.
 _PATCH_WIDTHS = (4.0, 6.0)  # at no strength and at full strength
@@ -46,10 +46,8 @@ class SimilarMean(Transform):
             return block
         lattice = Lattice(block.counted, self.halo)
         rows = lattice.pack(np.moveaxis(block.pixels, -1, 0))
-        out, window = np.empty_like(rows), lattice.steps(_SQUARE)
-        similar_means(
-            rows, rows, lattice.valid, window, lattice.axes[:0], 1.0, 0.0, self.width, out
-        )
+        window, no_patch = lattice.steps(_SQUARE), lattice.axes[:0]
+        out = similar_means(rows, rows, lattice.valid, window, no_patch, 1.0, 0.0, self.width)
         return with_planes(block, lattice.unpack(out))
 
 
@@ -88,9 +86,8 @@ def denoised(
     def mean(
         values: np.ndarray, guide: np.ndarray, own: float, expected: float, width: float
     ) -> np.ndarray:
-        out, valid, axes = np.empty_like(rows), lattice.valid, lattice.axes
-        similar_means(values, guide, valid, window, axes, own, expected, width * spread, out)
-        return out
+        valid, axes = lattice.valid, lattice.axes
+        return similar_means(values, guide, valid, window, axes, own, expected, width * spread)
 
     width = float(np.interp(strength, (0, 1), _PATCH_WIDTHS))
     quiet = mean(rows, rows, 0.1, 2 * variance.total, width)

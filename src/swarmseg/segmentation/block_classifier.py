@@ -8,6 +8,7 @@ import numpy as np
 from swarmseg.cluster.models import ClassModel
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.validity import Tally
+from swarmseg.cluster.validity_kernels import trade
 from swarmseg.core.blocks import Block, picked, placed
 from swarmseg.core.device import accelerated
 from swarmseg.core.neighbours import Neighbourhood, bounding_box
@@ -28,7 +29,7 @@ class ClassifiedPixels:
     """The valid pixels of a block's core, in order."""
 
     place: np.ndarray | None  # (Z, Y, X): which of the block's pixels those are; None for all
-    labels: np.ndarray  # from 0
+    labels: np.ndarray  # int32, from 0
     values: np.ndarray  # (n, channels) as measured, before the pointwise transforms
     basis: np.ndarray  # (k, n) memberships, or the (features, n) rows that give them
     classes: ClassModel | None  # among those rows; None if they are memberships already
@@ -137,9 +138,8 @@ class BlockClassifier:
         parts = []
         for span, shares in pixels.memberships(self.k):
             costs = self.classes.costs(self.scale.chain.rows(pixels.values[span]))
-            cost = float((self.classes.update_weights(shares) * costs).sum(dtype=np.float64))
-            counts = np.bincount(pixels.labels[span], minlength=self.k)
-            parts.append(Tally.of_memberships(shares, np.ones(shares.shape[1]), counts, cost))
+            labels = pixels.labels[span]
+            parts.append(Tally.of_memberships(shares, costs, labels, self.classes.fuzzifier))
         return Tally.merge(parts)
 
     def _filtered(
@@ -156,7 +156,9 @@ class BlockClassifier:
             state = each.apply(state)
         if state.memberships is not None:
             shares = state.memberships[:, inside]
-            return ClassifiedPixels(place, shares.argmax(axis=0), values, shares, None)
+            return ClassifiedPixels(
+                place, shares.argmax(axis=0).astype(np.int32), values, shares, None
+            )
         rows = np.array([plane[inside] for plane in state.planes])
         labels = classes.assign(rows) if state.labels is None else state.labels[inside]
         return ClassifiedPixels(place, labels, values, rows, classes)
@@ -165,7 +167,7 @@ class BlockClassifier:
         """Each pixel whose final label is another class's goes to that class's first component."""
         labels, final = self.legend.labels[1:], picked(final[..., None], pixels.place)[:, 0]
         numbers, firsts = np.unique(labels, return_index=True)
-        moved = firsts[numbers.searchsorted(final)]
+        moved = firsts.astype(np.int32)[numbers.searchsorted(final)]
         return replace(
             pixels, labels=np.where(labels[pixels.labels] == final, pixels.labels, moved)
         )
@@ -183,7 +185,5 @@ class BlockClassifier:
 
 def traded(shares: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(k, n) memberships, in place. Where a label is not the largest's, the two change places."""
-    at = np.flatnonzero(shares[labels, np.arange(len(labels))] < shares.max(axis=0, initial=0))
-    ours, theirs = (labels[at], at), (shares[:, at].argmax(axis=0), at)
-    shares[ours], shares[theirs] = shares[theirs], shares[ours]
+    trade(shares, labels.astype(np.int32, copy=False))
     return shares

@@ -57,9 +57,10 @@ class ClassModel(ABC):
     def memberships(self, rows: np.ndarray) -> np.ndarray:
         """(k, n) memberships in the rows' type, each column summing to 1."""
 
-    def update_weights(self, memberships: np.ndarray) -> np.ndarray:
-        """How much samples with these memberships count in each class's centre and cost."""
-        return memberships
+    @property
+    def fuzzifier(self) -> float:
+        """Samples count in a class's centre and cost by their memberships to this power."""
+        return 1.0
 
     @abstractmethod
     def statistics(self, samples: Samples) -> Statistics:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
 from swarmseg.cluster.models.base import CenterModel, stored_centers
 from swarmseg.cluster.objective import FuzzyObjective
 
@@ -22,8 +20,9 @@ class FuzzyModel(CenterModel):
     def objective(self) -> FuzzyObjective:
         return FuzzyObjective(self.m)
 
-    def update_weights(self, memberships: np.ndarray) -> np.ndarray:
-        return memberships**self.m
+    @property
+    def fuzzifier(self) -> float:
+        return self.m
 
     def to_json(self) -> dict[str, Any]:
         return {**super().to_json(), "m": self.m}

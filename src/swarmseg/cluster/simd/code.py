@@ -5,6 +5,7 @@ Arithmetic on a `Value` writes an LLVM instruction, `for i in code.range(n)` wri
 Nothing checks bounds.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partialmethod, wraps
@@ -82,7 +83,9 @@ class Value:
     __sub__ = partialmethod(_arithmetic, "sub")
     __mul__ = partialmethod(_arithmetic, "mul")
     __truediv__ = partialmethod(_arithmetic, "div")
+    __mod__ = partialmethod(_arithmetic, "srem")
     __and__ = partialmethod(_arithmetic, "and_")
+    __or__ = partialmethod(_arithmetic, "or_")
     __lshift__ = partialmethod(_arithmetic, "shl")
     __rshift__ = partialmethod(_arithmetic, "ashr")
     __lt__ = partialmethod(_comparison, "<")
@@ -96,13 +99,20 @@ class Value:
     def minimum(self, other: Any) -> "Value":
         return self.where(self < other, other)
 
+    def maximum(self, other: Any) -> "Value":
+        return self.where(self > other, other)
+
     def sum(self) -> "Value":
         """Of the lanes, added pairwise."""
+        return self.folded(operator.add)
+
+    def folded(self, join: Callable[["Value", "Value"], "Value"]) -> "Value":
+        """The lanes, joined pairwise into one number."""
         total = self
         while (half := total.type.count // 2) > 0:
             halves = (ir.VectorType(INT32, half)([*range(at, at + half)]) for at in (0, half))
             low, high = (self.builder.shuffle_vector(total.raw, total.raw, at) for at in halves)
-            total = self._new(low) + self._new(high)
+            total = join(self._new(low), self._new(high))
         return self._new(self.builder.extract_element(total.raw, INT32(0)))
 
 
@@ -184,6 +194,25 @@ class Code:
         bounds = (self.index(bound).raw for bound in (start, stop, step))
         with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
             yield self.value(index)
+
+    def sweep(self, start: Any, stop: Any, lanes: int | None = None) -> Iterator[tuple[Value, int]]:
+        """Each place with its count of lanes: whole vectors, and then what is left one by one."""
+        lanes, start = lanes or self.lanes, self.index(start)
+        middle = start + ((self.index(stop) - start).maximum(0) & -lanes)
+        for first, last, step in ((start, middle, lanes), (middle, stop, 1)):
+            for at in self.range(first, last, step):
+                yield at, step
+
+    @contextmanager
+    def repeat_while(self, condition: Callable[[], Value]) -> Iterator[None]:
+        test, body, end = (self.builder.append_basic_block() for _ in range(3))
+        self.builder.branch(test)
+        self.builder.position_at_end(test)
+        self.builder.cbranch(condition().raw, body, end)
+        self.builder.position_at_end(body)
+        yield
+        self.builder.branch(test)
+        self.builder.position_at_end(end)
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:

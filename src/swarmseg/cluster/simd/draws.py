@@ -32,13 +32,11 @@ def draw_by_error(code: Code, weights: Memory, least: Memory, draw: Value) -> Va
 def lower_to(code: Code, rows: Memory, place: Value, least: Memory, first: Value) -> None:
     """Lower `least` to the squared distances from one sample; if `first`, set it to them."""
     channels, count = rows.shape
-    whole = count & -code.lanes
-    for start, stop, lanes in ((0, whole, code.lanes), (whole, count, 1)):
-        for at in code.range(start, stop, lanes):
-            lowest = least.vector(at, lanes)
-            total = code.variable(lowest.value.like(0))
-            for channel in code.range(0, channels):
-                row = rows + channel * count
-                gap = row.vector(at, lanes).value - row[place]
-                total.value += gap * gap
-            lowest.value = total.value.where(first, total.value.minimum(lowest.value))
+    for at, lanes in code.sweep(0, count):
+        lowest = least.vector(at, lanes)
+        total = code.variable(lowest.value.like(0))
+        for channel in code.range(0, channels):
+            row = rows + channel * count
+            gap = row.vector(at, lanes).value - row[place]
+            total.value += gap * gap
+        lowest.value = total.value.where(first, total.value.minimum(lowest.value))

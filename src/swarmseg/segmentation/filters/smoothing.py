@@ -19,7 +19,8 @@ from swarmseg.core.sample_tiles import Tiles
 from swarmseg.features.denoise import denoise_halo, denoised, denoised_planes
 from swarmseg.features.filter_kernels import box_sums
 from swarmseg.segmentation.filters.base import Assignment, LabelFilter
-from swarmseg.segmentation.filters.kernels import find_rims, relax
+from swarmseg.segmentation.filters.rim_kernels import find_rims
+from swarmseg.segmentation.filters.vote_kernels import relax
 from swarmseg.segmentation.planes import PlaneScale
 
 if TYPE_CHECKING:
@@ -106,10 +107,9 @@ class Smoothing(LabelFilter):
             # Denoising leaves ledges on a noisy ramp, which would pass for real bands.
             ledged = _LEDGE_NOISE**2 * squared_gaps(classes.centers).min() < noise.fine.peak
             ramps = _box_means(quiet, lattice) if ledged else quiet
-            sources = _rim_sources(ramps, labels, classes.centers, lattice, neighbourhood)
-            rims = np.flatnonzero(sources >= 0)
-            rows[:, rims] = quiet[:, rims] = quiet[:, sources[rims]]
-            labels[rims] = labels[sources[rims]]
+            rims, sources = _rims(ramps, labels, classes.centers, lattice, neighbourhood)
+            rows[:, rims] = quiet[:, rims] = quiet[:, sources]
+            labels[rims] = labels[sources]
         voters, weights, rounds = self._voters(neighbourhood)
         if rounds:
             rows += np.float32(self._at(_DENOISED_SHARE)) * (quiet - rows)
@@ -193,7 +193,8 @@ def _false_rims(
     rows, centers = lattice.pack(planes), classes.centers
     labels, strayed = nearest(rows, centers)
     labels[lattice.valid == 0] = -1
-    rims = _rim_sources(rows, labels, centers, lattice, neighbourhood) >= 0
+    rims = np.zeros(len(labels), bool)
+    rims[_rims(rows, labels, centers, lattice, neighbourhood)[0]] = True
     if rims.sum() < max(_FEWEST_RIM_PIXELS, _FEWEST_RIMS * _adjacent_pairs(labels, lattice)[1]):
         return np.zeros(planes.shape[1:], bool)
     gap = squared_gaps(centers).min(axis=1)[labels[rims]].mean()
@@ -222,14 +223,14 @@ def _box_means(rows: np.ndarray, lattice: Lattice) -> np.ndarray:
     return sums[:-1] / np.maximum(sums[-1], 1)
 
 
-def _rim_sources(
+def _rims(
     rows: np.ndarray,
     labels: np.ndarray,
     centers: np.ndarray,
     lattice: Lattice,
     neighbourhood: Neighbourhood,
-) -> np.ndarray:
-    """For each pixel on a rim, the pixel whose value it should take; otherwise -1."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels on a rim, and for each the pixel whose value it should take."""
     # A ramp between two centres enters a third class only if they lie either side of it.
     middling = np.array(
         [
@@ -237,7 +238,6 @@ def _rim_sources(
             for a in (centers - c for c in centers)
         ]
     )
-    sources, ring = np.full(len(labels), -1), neighbourhood.ring
+    ring = neighbourhood.ring[lattice.steps(neighbourhood.ring) > 0]
     steps, distances = lattice.steps(ring), neighbourhood.distances(ring)
-    find_rims(rows, labels, middling, steps, distances, _RAMP_REACH, sources)
-    return sources
+    return find_rims(rows, labels, middling, steps, distances, _RAMP_REACH)
