@@ -19,6 +19,7 @@ from swarmseg.core.threads import single_threaded, spans, thread_imap
 
 Outcome = TypeVar("Outcome")
 Window = tuple[slice, ...]  # along T, Z, Y and X
+Chosen = np.ndarray | Window | None  # of a grid's pixels: by a mask, in a box, or all
 Halo = Sequence[int]  # along Z, Y and X
 
 NO_HALO = (0, 0, 0)
@@ -54,8 +55,10 @@ class Block:
         return replace(self, pixels=placed(function(self.values), valid, self.pixels.shape[:-1]))
 
 
-def picked(pixels: np.ndarray, chosen: np.ndarray | None) -> np.ndarray:
-    """The (n, channels) values of the chosen channels-last pixels; None chooses them all."""
+def picked(pixels: np.ndarray, chosen: Chosen) -> np.ndarray:
+    """The (n, channels) values of the chosen channels-last pixels."""
+    if isinstance(chosen, tuple):
+        return picked(pixels[chosen], None)
     kept = None if chosen is None or chosen.all() else chosen.ravel()
     if pixels.shape[-1] > 1 and abs(pixels.strides[-1]) > pixels.itemsize:
         # Channels that lie apart stay apart, as kernels want them, and are not transposed twice.
@@ -65,12 +68,12 @@ def picked(pixels: np.ndarray, chosen: np.ndarray | None) -> np.ndarray:
     return values if kept is None else values.compress(kept, axis=0)
 
 
-def placed(values: np.ndarray, chosen: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+def placed(values: np.ndarray, chosen: Chosen, shape: tuple[int, ...]) -> np.ndarray:
     """The inverse of `picked` on a grid of this shape, with zeros elsewhere."""
     if chosen is None:
         return values.reshape(*shape, *values.shape[1:])
     whole = np.zeros((*shape, *values.shape[1:]), values.dtype)
-    whole[chosen] = values
+    whole[chosen] = values.reshape(whole[chosen].shape) if isinstance(chosen, tuple) else values
     return whole
 
 

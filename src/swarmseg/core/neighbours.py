@@ -67,12 +67,15 @@ class Lattice:
     """
 
     def __init__(self, valid: np.ndarray, radii: np.ndarray) -> None:
-        self._present: Any = bool(valid.all()) or valid  # True makes copying several times quicker.
         sides = list(zip(valid.shape, radii, strict=True))
         self._shape = tuple(size + 2 * pad for size, pad in sides)
         self._core: tuple[Any, ...] = (..., *(slice(pad, pad + size) for size, pad in sides))
         self._strides = np.array([math.prod(self._shape[axis + 1 :]) for axis in range(3)])
-        self.valid = self.pack(valid)  # 1 or 0
+        self._present: Any = bool(valid.all()) or valid
+        padded = np.zeros(math.prod(self._shape), bool)
+        self.unpack(padded)[...] = valid
+        self.valid = padded.astype(np.float32)  # 1 or 0
+        self.absent = np.flatnonzero(~padded)  # padding, and the pixels that do not count
         self.axes = self._strides[radii > 0]  # the step along each axis that has neighbours
 
     @classmethod
@@ -85,9 +88,11 @@ class Lattice:
 
     def pack(self, values: np.ndarray, absent: float = 0, dtype: type = np.float32) -> np.ndarray:
         """(..., Z, Y, X) values as rows."""
-        rows: np.ndarray = np.full((*values.shape[:-3], *self._shape), absent, dtype)
-        np.copyto(rows[self._core], values, where=self._present)
-        return rows.reshape(*values.shape[:-3], -1)
+        rows: np.ndarray = np.empty((*values.shape[:-3], len(self.valid)), dtype)
+        with np.errstate(all="ignore"):  # Pixels that do not count may hold anything.
+            np.copyto(self.unpack(rows), values)
+        rows[..., self.absent] = absent
+        return rows
 
     def unpack(self, rows: np.ndarray) -> np.ndarray:
         """A (..., Z, Y, X) view of rows."""

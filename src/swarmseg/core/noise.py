@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarmseg.core.neighbours import REACH, Lattice, Neighbourhood
-from swarmseg.core.spread import scattered
+from swarmseg.core.neighbours import REACH, Neighbourhood
+from swarmseg.core.spread import some_valid
 
 _PROBES = 1 << 13
 _PROBE_VALUES = 1 << 18
@@ -44,19 +44,29 @@ class Noise:
 
 
 class Probes:
-    """Some valid pixels of planes, evenly spread, from which to look around."""
+    """The pixels of planes at some (z, y, x) `places`, from which to look around."""
 
-    def __init__(self, planes: np.ndarray, neighbourhood: Neighbourhood, count: int) -> None:
-        self.neighbourhood = neighbourhood
-        self._lattice = Lattice.around(planes, REACH * neighbourhood.unit)
-        self._rows = self._lattice.pack(planes, np.nan, planes.dtype.type)
-        places = np.flatnonzero(self._lattice.valid > 0)
-        self._places = places[scattered(len(places), count)]
-        self.values = self._rows[:, self._places]
+    def __init__(
+        self, planes: np.ndarray, neighbourhood: Neighbourhood, places: tuple[np.ndarray, ...]
+    ) -> None:
+        self.neighbourhood, self._shape = neighbourhood, planes.shape[1:]
+        self._rows, self._flat = (
+            planes.reshape(len(planes), -1),
+            np.ravel_multi_index(places, self._shape),
+        )
+        self._places, self.values = places, self._rows.take(self._flat, axis=1)
 
     def around(self, offsets: np.ndarray) -> np.ndarray:
         """(C, offsets, probes) values; NaN where there are none."""
-        return self._rows.take(self._lattice.steps(offsets)[:, None] + self._places, axis=1)
+        steps = offsets @ [self._shape[1] * self._shape[2], self._shape[2], 1]
+        values = self._rows.take(steps[:, None] + self._flat, axis=1, mode="clip")
+        for along, place, side in zip(offsets.T, self._places, self._shape, strict=True):
+            reach = np.abs(along).max(initial=0)
+            near = np.flatnonzero((place < reach) | (place >= side - reach))
+            moved = along[:, None] + place[near]
+            offset, probe = np.nonzero((moved < 0) | (moved >= side))
+            values[:, offset, near[probe]] = np.nan
+        return values
 
     def differences(self, lag: int) -> np.ndarray:
         """(C, axes, probes) differences along each axis, scaled to the variance of one pixel."""
@@ -67,7 +77,8 @@ class Probes:
 def measure_noise(planes: np.ndarray, neighbourhood: Neighbourhood) -> Noise:
     if not len(neighbourhood.ring):
         return Noise(Variance(), Variance())
-    probes = Probes(planes, neighbourhood, min(_PROBES, _PROBE_VALUES // len(planes)))
+    places = some_valid(~np.isnan(planes[0]), min(_PROBES, _PROBE_VALUES // len(planes)))
+    probes = Probes(planes, neighbourhood, places)
     # The difference along every axis at once is blind to slopes and to edges along an axis.
     cell = np.array(list(itertools.product(*(range(r + 1) for r in neighbourhood.unit))))
     signs = (-1.0) ** cell.sum(axis=1) / np.sqrt(len(cell))

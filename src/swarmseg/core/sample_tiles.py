@@ -13,7 +13,7 @@ import numpy as np
 
 from swarmseg.core.blocks import Block, collect
 from swarmseg.core.image import Image
-from swarmseg.core.neighbours import REACH, Neighbourhood, bounding_box, stacked
+from swarmseg.core.neighbours import REACH, Neighbourhood, bounding_box
 from swarmseg.core.threads import thread_map
 
 _MOST_PIXELS = 1 << 20
@@ -23,6 +23,7 @@ _TILES = 256
 _SMALLEST_TILE = 512
 _EXTREME_SHARE = 32  # one tile in so many is among the brightest, and as many among the darkest
 _SCAN_VALUES = 1 << 21
+_FLOAT32_WHOLES = 1 << 24  # Up to here, float32 sums whole numbers exactly.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiples of it are evenly spread, with no period
 
 
@@ -39,13 +40,12 @@ class Tiles:
     @cached_property
     def pixels(self) -> np.ndarray:
         """The tiles as one (Z, Y, X, C) picture, with gaps between them."""
-        planes = stacked(list(np.moveaxis(self.each, -1, 1)), 0)
-        return np.ascontiguousarray(np.moveaxis(planes, 0, -1))
+        return np.ascontiguousarray(_with_gaps(self.each))
 
     @cached_property
     def valid(self) -> np.ndarray:
         """Which of `pixels` count."""
-        return stacked(list(self.counted), False)
+        return _with_gaps(self.counted)
 
     @property
     def empty(self) -> bool:
@@ -84,6 +84,16 @@ def take_tiles(image: Image, share: float = 1.0) -> Tiles:
             return Tiles(*_gather(image, corners, shape), corners[:, 1:], bounds, neighbourhood)
     pixels, origin = np.zeros((1, 1, 1, 1, image.n_channels)), np.zeros((2, 3), int)
     return Tiles(pixels, pixels[..., 0] > 0, origin[:1], origin, neighbourhood)
+
+
+def _with_gaps(tiles: np.ndarray) -> np.ndarray:
+    """(tiles, Z, Y, ...) laid out along Y, with zeros between so that none touches another."""
+    if len(tiles) == 1:
+        return tiles[0]
+    count, depth, height, *rest = tiles.shape
+    spaced = np.zeros((depth, count, height + REACH, *rest), tiles.dtype)
+    spaced[:, :, :height] = tiles.swapaxes(0, 1)
+    return np.ascontiguousarray(spaced.reshape(depth, -1, *rest)[:, :-REACH])
 
 
 def _bounds(box: tuple[slice, ...]) -> np.ndarray:
@@ -163,7 +173,10 @@ def _brightness(block: Block) -> np.ndarray:
     if block.valid is None and not others:
         return first
     counted = True if block.valid is None else block.valid
-    total = np.where(counted, first.astype(np.float64), np.nan)
+    small = first.dtype.kind != "f" and (1 + len(others)) << 8 * first.itemsize <= _FLOAT32_WHOLES
+    total = first.astype(np.float32 if small else np.float64)
+    if block.valid is not None:
+        total[~block.valid] = np.nan
     for channel in others:
         np.add(total, channel, out=total, where=counted)
     return total

@@ -9,6 +9,8 @@ from swarmseg.core.blocks import Block
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import Probes, quiet_variance
 from swarmseg.core.sample import PixelSample
+from swarmseg.core.spread import some_valid
+from swarmseg.core.threads import thread_map
 from swarmseg.features.base import Transform
 from swarmseg.features.filter_kernels import mend
 
@@ -61,12 +63,18 @@ class ImpulseRemoval(Transform):
     @classmethod
     def fit(cls, sample: PixelSample) -> Self:
         [tiles] = sample.tiles
-        channels, found = tiles.pixels.shape[-1], {}
-        count = min(_PROBES, _PROBE_VALUES // channels)
-        for channel in range(channels if len(tiles.neighbourhood.ring) and not tiles.empty else 0):
-            plane = np.where(tiles.valid, tiles.pixels[..., channel].astype(np.float64), np.nan)
-            if impulses := _measure(Probes(plane[None], tiles.neighbourhood, count)):
-                found[channel] = impulses
+        channels = tiles.pixels.shape[-1]
+        if tiles.empty or not len(tiles.neighbourhood.ring):
+            return cls(channels=channels)
+        places = some_valid(tiles.valid, min(_PROBES, _PROBE_VALUES // channels))
+
+        def measure(values: np.ndarray) -> ChannelImpulses | None:
+            plane = values.astype(np.float64, order="C")
+            plane[~tiles.valid] = np.nan
+            return _measure(Probes(plane[None], tiles.neighbourhood, places))
+
+        measured = thread_map(measure, np.moveaxis(tiles.pixels, -1, 0))
+        found = {channel: each for channel, each in enumerate(measured) if each}
         return cls(found, tiles.neighbourhood if found else None, channels)
 
     @property
@@ -82,6 +90,11 @@ class ImpulseRemoval(Transform):
     def notes(self) -> tuple[str, ...]:
         share = 100 * self.rate / self.channels
         return (f"Mended salt and pepper in about {share:.2g}% of the values.",) * bool(self.found)
+
+    def transformed(self, sample: PixelSample) -> PixelSample:
+        if self.found:
+            return super().transformed(sample)
+        return PixelSample.of_tiles(sample.tiles, sample.images[0])
 
     def apply(self, block: Block) -> Block:
         if self.neighbourhood is None:

@@ -5,7 +5,7 @@ import numpy as np
 from swarmseg.cluster.simd.code import Code, Memory, Value, compile_small, routine
 from swarmseg.core.jit import kernel
 
-_STRIP, _STRIP_IN_PADDINGS = 1 << 13, 8  # A strip's weights stay in the cache until they are used.
+_STRIP, _STRIP_IN_PADDINGS = 1 << 14, 8  # A strip's weights stay in the cache until they are used.
 _GROUP = 3  # channels whose sums stay in registers together
 
 

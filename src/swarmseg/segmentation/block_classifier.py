@@ -9,7 +9,7 @@ from swarmseg.cluster.models import ClassModel
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.validity import Tally
 from swarmseg.cluster.validity_kernels import trade
-from swarmseg.core.blocks import Block, picked, placed
+from swarmseg.core.blocks import Block, Chosen, picked, placed
 from swarmseg.core.device import accelerated
 from swarmseg.core.neighbours import Neighbourhood, bounding_box
 from swarmseg.core.threads import spans
@@ -28,7 +28,7 @@ MEMBERSHIPS_AT_ONCE = 1 << 19
 class ClassifiedPixels:
     """The valid pixels of a block's core, in order."""
 
-    place: np.ndarray | None  # (Z, Y, X): which of the block's pixels those are; None for all
+    place: Chosen  # which of the block's pixels those are
     labels: np.ndarray  # int32, from 0
     values: np.ndarray  # (n, channels) as measured, before the pointwise transforms
     basis: np.ndarray  # (k, n) memberships, or the (features, n) rows that give them
@@ -122,7 +122,7 @@ class BlockClassifier:
         before, after = self.tally(pixels), self.tally(self._overruled(pixels, final))
         return Tally(after.counts - before.counts, after.cost - before.cost, 0.0, 0.0)
 
-    def classify(self, block: Block, place: np.ndarray | None = None) -> ClassifiedPixels:
+    def classify(self, block: Block, place: Chosen = None) -> ClassifiedPixels:
         place = self._place(block) if place is None else place
         corrected = self.spatial.apply(block).pixels
         measured = Chain(tuple(step for step in self.spatial if not step.replaces_pixels))
@@ -143,10 +143,10 @@ class BlockClassifier:
         return Tally.merge(parts)
 
     def _filtered(
-        self, pixels: np.ndarray, valid: np.ndarray, place: np.ndarray | None, values: np.ndarray
+        self, pixels: np.ndarray, valid: np.ndarray, place: Chosen, values: np.ndarray
     ) -> ClassifiedPixels:
         box = bounding_box(valid)
-        inside = valid if place is None else place[box]
+        inside = place[box] if isinstance(place, np.ndarray) else place  # Else all are valid.
         planes, classes = (
             self.scale.planes(pixels[box], valid[box]),
             self.scale.scaled(self.classes),
@@ -155,12 +155,11 @@ class BlockClassifier:
         for each in self.filters:
             state = each.apply(state)
         if state.memberships is not None:
-            shares = state.memberships[:, inside]
-            return ClassifiedPixels(
-                place, shares.argmax(axis=0).astype(np.int32), values, shares, None
-            )
-        rows = np.array([plane[inside] for plane in state.planes])
-        labels = classes.assign(rows) if state.labels is None else state.labels[inside]
+            shares = _rows_of(state.memberships, inside)
+            labels = shares.argmax(axis=0).astype(np.int32)
+            return ClassifiedPixels(place, labels, values, shares, None)
+        rows, decided = _rows_of(state.planes, inside), state.labels
+        labels = classes.assign(rows) if decided is None else _rows_of(decided[None], inside)[0]
         return ClassifiedPixels(place, labels, values, rows, classes)
 
     def _overruled(self, pixels: ClassifiedPixels, final: np.ndarray) -> ClassifiedPixels:
@@ -172,15 +171,21 @@ class BlockClassifier:
             pixels, labels=np.where(labels[pixels.labels] == final, pixels.labels, moved)
         )
 
-    def _place(self, block: Block) -> np.ndarray | None:
+    def _place(self, block: Block) -> Chosen:
         if block.pixels[block.core].shape == block.pixels.shape:
             return block.valid
+        if block.valid is None:
+            return block.core
         place = np.zeros(block.pixels.shape[:-1], bool)
         place[block.core] = block.counted[block.core]
         return place
 
     def _from_one(self, labels: np.ndarray) -> np.ndarray:
         return labels.astype(np.min_scalar_type(self.k)) + 1
+
+
+def _rows_of(planes: np.ndarray, chosen: Chosen) -> np.ndarray:
+    return np.ascontiguousarray(picked(np.moveaxis(planes, 0, -1), chosen).T)
 
 
 def traded(shares: np.ndarray, labels: np.ndarray) -> np.ndarray:

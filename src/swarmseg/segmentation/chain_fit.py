@@ -62,7 +62,7 @@ def fit_chain(images: Sequence[Image], settings: Settings) -> ChainFit:
         features, featured = fit_features(source, settings)
         choice = FeatureChoice(features)
     filters = settings.filters
-    if any(each.reads_values for each in filters) and source.weighted.count:
+    if any(each.reads_values for each in filters) and not all(t.empty for t in source.tiles):
         rate = sum(step.rate for step in corrections if isinstance(step, ImpulseRemoval))
         training = Training(featured, settings, rate, choice.count)
         fit, filters = training.fit, tuple(training.filters)

@@ -19,7 +19,7 @@ from swarmseg.features.base import Chain
 from swarmseg.segmentation.class_fit import ClassFit
 from swarmseg.segmentation.consensus import Vote
 from swarmseg.segmentation.count import Count, choose_count, count_by_index
-from swarmseg.segmentation.feature_sample import FeatureSample
+from swarmseg.segmentation.feature_sample import FeatureSample, FilteredSample
 from swarmseg.segmentation.line_classes import line_pass
 from swarmseg.segmentation.methods import Request
 from swarmseg.segmentation.safeguards import Safeguards
@@ -99,7 +99,8 @@ def _polish_on_pixels(sample: FeatureSample, classes: ClassModel) -> ClassModel:
     # Other features cost too much to compute for every pixel, several times over.
     if weighted.complete or len(sample.features) or not isinstance(classes, CenterModel):
         return classes
-    if weighted.count * weighted.values.shape[1] > _POLISHED_VALUES:
+    tiled = isinstance(sample.source, FilteredSample)  # Its pixels are themselves a sample.
+    if tiled or weighted.count * weighted.values.shape[1] > _POLISHED_VALUES:
         return classes
     objective, centers = classes.objective, classes.centers
     one_pass = _pixel_passes(sample.source.images, sample.chain, objective, centers)

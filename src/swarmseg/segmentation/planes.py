@@ -6,7 +6,7 @@ import numpy as np
 
 from swarmseg.cluster.frame import Frame
 from swarmseg.cluster.models import ClassModel
-from swarmseg.core.blocks import picked
+from swarmseg.core.blocks import picked, placed
 from swarmseg.core.spread import some_valid
 from swarmseg.features.base import Chain
 
@@ -33,12 +33,15 @@ class PlaneScale:
         return self.chain.steps[-1].frame
 
     def planes(self, pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        rows = np.clip(self.chain.rows(picked(pixels, valid)) * self.factor, -LARGEST, LARGEST)
-        if valid.all():
-            return rows.astype(np.float32, copy=False).reshape(-1, *valid.shape)
-        planes = np.full((len(rows), *valid.shape), np.nan, np.float32)
-        for plane, row in zip(planes, rows, strict=True):
-            plane[valid] = row
+        # A plain scaling can take any value, which is quicker than picking out the valid ones.
+        chosen = None if len(self.chain) == 1 or valid.all() else valid
+        with np.errstate(all="ignore"):
+            rows = self.chain.rows(picked(pixels, chosen))
+            rows *= self.factor
+        rows = np.clip(rows, -LARGEST, LARGEST, out=rows).astype(np.float32, copy=False)
+        planes = np.moveaxis(placed(rows.T, chosen, valid.shape), -1, 0)
+        planes = np.ascontiguousarray(planes)
+        planes.reshape(len(planes), -1)[:, np.flatnonzero(~valid)] = np.nan
         return planes
 
     def scaled(self, classes: ClassModel) -> ClassModel:

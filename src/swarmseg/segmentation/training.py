@@ -83,7 +83,11 @@ class Training:
         filtered, values = planes, tiles.pixels
         for each in self.filters:
             filtered = each.prefilter(filtered, tiles.neighbourhood, noise)
-        change = np.moveaxis(np.where(tiles.valid, filtered - planes, 0), 0, -1)
+        change = np.subtract(filtered, planes, order="C")
+        change.reshape(len(change), -1)[:, np.flatnonzero(~tiles.valid)] = 0
         if change.any():  # As a change, so that what no filter touched stays exact.
-            values = np.add(values, change / (scale.factor * scale.frame.factors), order="C")
+            change = change.astype(np.result_type(values.dtype, np.float32), copy=False)
+            change /= (scale.factor * scale.frame.factors).astype(change.dtype)[:, None, None, None]
+            change += np.moveaxis(values, -1, 0)
+            values = np.moveaxis(change, 0, -1)
         return Image(values, "ZYXC", tiles.valid)

@@ -79,7 +79,7 @@ class Smoothing(LabelFilter):
         rims = []
         for index, tiles in enumerate(training.tiles):
             scale, planes, classes = training.planes([training.images[index]])
-            rims.append(_false_rims(planes, classes, tiles.neighbourhood, _noise(tiles, scale)))
+            rims.append(_false_rims(planes, classes, tiles, scale))
         if any(rim.any() for rim in rims):
             pairs = zip(training.images, rims, strict=True)
             training.images = [replace(image, mask=image.mask & ~rim) for image, rim in pairs]
@@ -182,29 +182,35 @@ def _drop_traces(training: "Training") -> None:
 
 
 def _false_rims(
-    planes: np.ndarray, classes: ClassModel, neighbourhood: Neighbourhood, noise: Noise
+    planes: np.ndarray, classes: ClassModel, tiles: Tiles, scale: PlaneScale
 ) -> np.ndarray:
     """(Z, Y, X): where blurred edges of denoised planes pass through a third class, if they do.
 
     A real thin band between two classes sits on its centre as well as other pixels do. The rim of a
     blurred edge merely passes by.
     """
-    lattice = Lattice.around(planes, neighbourhood.unit)
+    lattice = Lattice.around(planes, tiles.neighbourhood.unit)
     rows, centers = lattice.pack(planes), classes.centers
     labels, strayed = nearest(rows, centers)
-    labels[lattice.valid == 0] = -1
+    labels[lattice.absent] = -1
     rims = np.zeros(len(labels), bool)
-    rims[_rims(rows, labels, centers, lattice, neighbourhood)[0]] = True
+    rims[_rims(rows, labels, centers, lattice, tiles.neighbourhood)[0]] = True
     if rims.sum() < max(_FEWEST_RIM_PIXELS, _FEWEST_RIMS * _adjacent_pairs(labels, lattice)[1]):
         return np.zeros(planes.shape[1:], bool)
     gap = squared_gaps(centers).min(axis=1)[labels[rims]].mean()
-    usual = np.median(strayed[(labels >= 0) & ~rims])
-    least = max(noise.fine.total, _RIM_OFFSET**2 * gap, _RIM_STRAYING**2 * usual)
-    return lattice.unpack(rims & (np.median(strayed[rims]) > least))
+    straying = np.median(strayed[rims])
+    blurred = (
+        straying > _RIM_OFFSET**2 * gap
+        and straying > _RIM_STRAYING**2 * np.median(strayed[(labels >= 0) & ~rims])
+        and straying > _noise(tiles, scale).fine.total
+    )
+    return lattice.unpack(rims & blurred)
 
 
 def _assign(rows: np.ndarray, classes: ClassModel, lattice: Lattice) -> np.ndarray:
-    return np.where(lattice.valid > 0, classes.assign(rows), np.int32(-1))
+    labels = classes.assign(rows)
+    labels[lattice.absent] = -1
+    return labels
 
 
 def _adjacent_pairs(labels: np.ndarray, lattice: Lattice) -> tuple[int, int]:
