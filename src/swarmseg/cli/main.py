@@ -30,6 +30,9 @@ COMMANDS = {
     "demo": "Try every job on sample pictures.",
 }
 _INTERRUPTED = 130
+# At Python's own 700 and 10, the collector searches the lasting objects of Numba and Dask again
+# and again as they are imported, which takes a quarter of the start.
+_COLLECTION_THRESHOLDS = (50_000, 20)
 
 
 def main() -> None:
@@ -39,6 +42,7 @@ def main() -> None:
             signal.signal(stop, signal.default_int_handler)  # So partial files are removed.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     status = run()
     gc.freeze()  # Collecting Numba's objects on the way out takes longer than a small job.
     sys.exit(status)
