@@ -11,11 +11,14 @@ from swarmseg.core.threads import spans, thread_count
 def compute_in_turn(pieces: Sequence[Any], description: str, per_thread: int = 4) -> Iterator[Any]:
     """The value of each Dask piece, in order, holding only `per_thread` a thread at once."""
     import dask
+    import dask.threaded
 
-    options = {}
+    options: dict[str, Any] = {}
     threads = _cluster_threads()
     if threads is None:
         threads = options["num_workers"] = thread_count()
+        if not dask.config.get("scheduler", None):  # Or Dask imports `distributed` to seek one.
+            options["scheduler"] = dask.threaded.get
     with progress.task(description, len(pieces)) as advance:
         for span in spans(len(pieces), per_thread * threads):
             values = dask.compute(*pieces[span], **options)
