@@ -59,6 +59,20 @@ def test_a_large_file_streams_unasked(tmp_path, monkeypatch):
     assert io.read_image(path).lazy and not io.read_image(path, lazy=False).lazy
 
 
+def test_a_file_that_was_replaced_is_read_afresh(tmp_path):
+    for plane, tile in (VOLUME[0], (16, 16)), (VOLUME[1], (32, 48)):
+        tifffile.imwrite(tmp_path / "a.tif", plane, tile=tile, compression="zlib")
+        assert_array_equal(open_source(tmp_path / "a.tif", False).load(True, 600).compute(), plane)
+
+
+def test_gdal_reads_tiles_of_runs_and_of_noise(tmp_path):
+    labels = noise((300, 600)) % 4
+    labels[:, :256] = np.arange(256) // 50
+    image = io.read_image(geotiff(tmp_path / "a.tif", labels[None]))
+    io.write_labels(tmp_path / "geo.tif", labels, image)
+    assert_array_equal(reopened(tmp_path / "geo.tif", False)[0], labels, strict=True)
+
+
 def reopened(path, channels):
     """As (Z, Y, X) or (Z, Y, X, C), through the format's own library."""
     if path.name == "geo.tif":

@@ -5,7 +5,7 @@ import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +41,13 @@ class _PageReader:
             inside[axis] = side
         directories = np.ravel(self.directories[window[:across]])
         values = np.empty((len(directories), *extent(tuple(inside))), self.dtype)
-        with tifffile.TiffFile(self.path, **PLAIN) as tiff:
-            batches = []
-            for directory, target in zip(directories, values, strict=True):
-                tiff.filehandle.seek(int(directory))
-                page = tifffile.TiffPage(tiff, index=0)
-                found = _segments(page, tuple(inside))
-                size = _BATCH_BYTES // (math.prod(page.chunks) * self.dtype.itemsize)
-                batches += [(page, page.decode, found[s], target) for s in spans(len(found), size)]
-            thread_map(lambda batch: self._decode(tuple(inside), *batch), batches)
+        parse = _remembered_pages if len(directories) == 1 else _pages
+        pages, batches = parse(self, tuple(directories.tolist())), []
+        for (page, decode), target in zip(pages, values, strict=True):
+            found = _segments(page, tuple(inside))
+            size = _BATCH_BYTES // (math.prod(page.chunks) * self.dtype.itemsize)
+            batches += [(page, decode, found[span], target) for span in spans(len(found), size)]
+        thread_map(lambda batch: self._decode(tuple(inside), *batch), batches)
         return values.reshape(extent(window))
 
     def _decode(
@@ -71,6 +69,21 @@ class _PageReader:
                 sides = zip(corner, (1, *segment.shape), strict=True)
                 if shared := overlap(window, tuple(slice(at, at + n) for at, n in sides)):
                     target[shared[0]] = segment[None][shared[1]]
+
+
+def _pages(reader: _PageReader, directories: tuple[int, ...]) -> list[tuple[Any, Any]]:
+    """Each page's tags, and its decoder."""
+    with tifffile.TiffFile(reader.path, **PLAIN) as tiff:
+        pages = []
+        for directory in directories:
+            tiff.filehandle.seek(directory)
+            page = tifffile.TiffPage(tiff, index=0)
+            pages.append((page, page.decode))
+        return pages
+
+
+# Each chunk of one large page would parse it again. There is room for a stack of bands.
+_remembered_pages = lru_cache(maxsize=16)(_pages)
 
 
 def check_directories(tiff: Any) -> None:

@@ -26,6 +26,10 @@ _TILE = 256
 _STRIP_BYTES = 1 << 18
 _CLASSIC_BYTES = 4_000_000_000  # more might not fit the 32-bit offsets of a classic TIFF
 _PYRAMID_GROWTH = 4 / 3
+# Both libraries write Deflate. zlib-ng is several times quicker on long runs, as most labels have,
+# and libdeflate twice as quick on noise. They tie where this share of neighbours differ.
+_FEW_CHANGES = 0.1
+_ROW_STEP = 32  # between the rows in which changes are counted
 
 
 def write_tiff(path: Path, output: Output) -> None:
@@ -143,4 +147,7 @@ def _packed(batches: Batches) -> Iterator[bytes]:
 
 def _compress(segment: np.ndarray) -> bytes:
     # `tobytes` alone copies a strided array value by value.
-    return bytes(imagecodecs.deflate_encode(np.ascontiguousarray(segment).tobytes(), level=1))
+    data, some = np.ascontiguousarray(segment).tobytes(), segment[::_ROW_STEP]
+    if np.count_nonzero(some[:, 1:] != some[:, :-1]) < _FEW_CHANGES * some.size:
+        return bytes(imagecodecs.zlibng_encode(data, level=2))
+    return bytes(imagecodecs.deflate_encode(data, level=1))
