@@ -2,6 +2,7 @@
 
 Each time point of each image is a frame. A frame is matched to an earlier one whose detail it
 shares, and through that to the first of them, so that slow movement in a series does no harm.
+A long series is matched within itself, and only its two ends meet the other images.
 """
 
 from collections.abc import Sequence
@@ -10,9 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from swarmseg.change.line import fit_line, without_extremes
+from swarmseg.change.series import NEGLIGIBLE, SeriesLight, match_series
+from swarmseg.change.shots import SAME_GROUND
 from swarmseg.core.image import Image
 from swarmseg.core.probes import Places, counted_places, probe
-from swarmseg.core.spread import scattered
 from swarmseg.core.threads import spans, thread_map
 
 _PLACES = (1 << 8, 1 << 12)  # in each frame: the fewest and the most
@@ -23,13 +25,9 @@ _LAG_SHARE, _LONGEST_LAG = 16, 32  # detail is measured over a sixteenth of the 
 _DETAIL_BANDS = 4
 _CLIPPED_DETAIL = 0.3  # the share of the greatest differences that a second measure clips
 _FEWEST_SHARED = 64  # places that count in both frames
-# The least correlation of detail. Fields of one plate reach 0.19; a scene 70% flooded keeps 0.42.
-_SAME_GROUND = 0.3
 _NEARLY_AS_GOOD = 0.8  # an earlier reference is kept while it correlates this well, against drift
 _MOST_REFERENCES = 64  # the latest are tried
-_LONG_SERIES, _STEADY_FRAMES = 128, 8
-_STILL = 0.25  # of a standard deviation: about what noise does to the mean of a few hundred pixels
-_NEGLIGIBLE = 0.05  # of a band's standard deviation
+_LONG_SERIES = 128  # frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +36,7 @@ class Correction:
 
     gain: np.ndarray  # (T, C)
     offset: np.ndarray  # (T, C)
+    whole_type: str | None = None  # an integer type to which the results may be rounded
 
     def apply(self, pixels: np.ndarray, time: int = 0) -> np.ndarray:
         """Channels-last pixels of one time point, corrected, as floats."""
@@ -62,6 +61,7 @@ class _TimePoint:
     valid: np.ndarray  # (n,)
     detail: np.ndarray  # (5, m): second differences, whole and clipped; their squares; which count
     parent: "_TimePoint | None" = None
+    line: tuple[np.ndarray, np.ndarray] | None = None  # to its parent, if that is known already
     gain: np.ndarray = field(init=False)
     offset: np.ndarray = field(init=False)
 
@@ -83,49 +83,41 @@ def match_images(images: Sequence[Image]) -> Matching:
     matched = [False] * len(images)
     for numbers in alike.values():
         group = [images[number] for number in numbers]
-        series = _steady(group) or _match_alike(group)
-        for number, frames in zip(numbers, series, strict=True):
+        lights = [match_series(i) if i.grid_shape[0] >= _LONG_SERIES else None for i in group]
+        for number, light, frames in zip(numbers, lights, _match_alike(group, lights), strict=True):
             corrections[number] = _correction(frames)
             matched[number] = any(frame.parent for frame in frames)
+            if light:
+                corrections[number] = _after(light, corrections[number])
+                matched[number] |= bool(light.matched.any())
     notes = _notes([correction for correction in corrections if correction])
     return Matching(tuple(corrections), tuple(matched), notes)
 
 
-def _steady(images: Sequence[Image]) -> list[list[_TimePoint]] | None:
-    """A few frames of one long series, if they show that none needs a correction.
-
-    They are spread evenly, or extreme in level or contrast, and each comes with the one before it.
-    If only some share their ground, the scene moves, and drift can only be followed frame by frame.
-    """
-    image, length = images[0], images[0].grid_shape[0]
-    if len(images) > 1 or length < _LONG_SERIES:
-        return None
-    places = [index.ravel()[: _PLACES[0]] for index in _places(image, _PLACES[0])]
-    pixels, counted = probe(image, (np.arange(length)[:, None], *places))
-    if not counted.all():
-        pixels = np.where(counted[..., None], pixels, 0)
-    bands = np.array(pixels[..., :: -(-image.n_channels // _DETAIL_BANDS)].T, float, order="C")
-    measures = np.concatenate([bands.mean(1), bands.std(1)])
-    chosen = [*scattered(length, _STEADY_FRAMES), *measures.argmin(1), *measures.argmax(1)]
-    times, mask = np.union1d(chosen, np.abs(np.array(chosen) - 1)), image.mask_grid
-    mask = None if mask is None else mask[times]
-    few = Image(image.grid[times], "TZYXC", mask, image.nodata, band_info=image.band_info)
-    [frames] = _match_alike([few], _PLACES[0])
-    linked = [frame.parent is not None for frame in frames[1:]]
-    # Where level or contrast swings with the scene, a flicker need not be an extreme.
-    still = (np.ptp(measures, axis=1).reshape(2, -1) <= _STILL * bands[..., 0].std(1)).all()
-    return (
-        [frames] if not any(linked) or (all(linked) and still and not _correction(frames)) else None
-    )
+def _after(light: SeriesLight, ends: Correction | None) -> Correction | None:
+    """A long series on the scale of its first frame, and then on that which the frame was given."""
+    if ends:
+        return Correction(ends.gain[0] * light.gain, ends.gain[0] * light.offset + ends.offset[0])
+    return Correction(light.gain, light.offset, light.whole_type) if light.varies else None
 
 
-def _match_alike(images: Sequence[Image], most: int = _PLACES[1]) -> list[list[_TimePoint]]:
-    total = sum(image.grid_shape[0] for image in images)
-    if total < 2:
+def _match_alike(
+    images: Sequence[Image], lights: Sequence[SeriesLight | None]
+) -> list[list[_TimePoint]]:
+    """The frames of each image, or only the two ends of one whose own light is known."""
+    if len(images) == 1 and (lights[0] or images[0].grid_shape[0] == 1):
         return [[]]
-    count = int(np.clip(_ALL_VALUES // (total * images[0].n_channels), _PLACES[0], most))
+    times = [
+        _ends(light) if light else np.arange(image.grid_shape[0])
+        for image, light in zip(images, lights, strict=True)
+    ]
+    count = int(np.clip(_ALL_VALUES // (sum(map(len, times)) * images[0].n_channels), *_PLACES))
     places = _places(images[0], count)
-    series = [_frames(image, places) for image in images]
+    series = [_frames(*each, places) for each in zip(images, times, strict=True)]
+    for light, ends, frames in zip(lights, times, series, strict=True):
+        if light:
+            frames[1].parent = frames[0]
+            frames[1].line = light.gain[ends[1]], light.offset[ends[1]]
     frames = [frame for frames in series for frame in frames]
     _link(frames)
     lines = iter(thread_map(_line, [frame for frame in frames if frame.parent]))
@@ -138,6 +130,11 @@ def _match_alike(images: Sequence[Image], most: int = _PLACES[1]) -> list[list[_
             else:  # An empty frame, or a jump of the stage, does not undo the bleaching so far.
                 frame.gain, frame.offset = previous.gain, previous.offset
     return series
+
+
+def _ends(light: SeriesLight) -> np.ndarray:
+    """The first and last times that are in a shot, or else of the whole series."""
+    return np.array([light.matched.argmax(), len(light.matched) - 1 - light.matched[::-1].argmax()])
 
 
 def _places(image: Image, count: int) -> Places:
@@ -154,11 +151,10 @@ def _places(image: Image, count: int) -> Places:
     return z, y, x
 
 
-def _frames(image: Image, places: Places) -> list[_TimePoint]:
-    times = np.arange(image.grid_shape[0])[:, None, None, None]
+def _frames(image: Image, times: np.ndarray, places: Places) -> list[_TimePoint]:
     frames = []
     for span in spans(len(times), _GATHERED_VALUES // (places[1].size * image.n_channels)):
-        pixels, counted = probe(image, (times[span], *places))
+        pixels, counted = probe(image, (times[span, None, None, None], *places))
         valid = np.asarray(counted.all(1))
         values = np.where(valid[:, None, ..., None], pixels, 0).mean(1, dtype=float)
         for cells, kept, detail in zip(values, valid, _detail(values, valid), strict=True):
@@ -192,11 +188,14 @@ def _link(frames: Sequence[_TimePoint]) -> None:
     """Give each frame an earlier one of the same ground, if there is one, as its parent."""
     references, latest = [frames[0]], frames[0]
     for frame in frames[1:]:
+        if frame.line:
+            references.append(frame)
+            continue
         candidates = references[-_MOST_REFERENCES:]
         scores = np.array([_correlation(other, frame) for other in (*candidates, latest)])
-        if scores[:-1].max() >= max(_SAME_GROUND, _NEARLY_AS_GOOD * scores[-1]):
+        if scores[:-1].max() >= max(SAME_GROUND, _NEARLY_AS_GOOD * scores[-1]):
             frame.parent = candidates[scores[:-1].argmax()]
-        elif scores[-1] >= _SAME_GROUND:
+        elif scores[-1] >= SAME_GROUND:
             frame.parent = latest
         if frame.parent not in candidates:
             references.append(frame.parent or frame)
@@ -214,7 +213,7 @@ def _correlation(first: _TimePoint, second: _TimePoint) -> float:
         for i in (0, 1)
     )
     ours, theirs = first.image, second.image
-    if correlation >= _SAME_GROUND and ours is not theirs:
+    if correlation >= SAME_GROUND and ours is not theirs:
         return 0.0 if ours.geometry.mismatch(theirs.geometry, ours.grid_shape) else correlation
     return correlation
 
@@ -222,6 +221,8 @@ def _correlation(first: _TimePoint, second: _TimePoint) -> float:
 def _line(frame: _TimePoint) -> tuple[np.ndarray, np.ndarray]:
     """The gain and offset from a frame to its parent."""
     assert frame.parent is not None
+    if frame.line:
+        return frame.line
     shared = frame.valid & frame.parent.valid
     line = fit_line(frame.parent.values[shared], frame.values[shared])
     calibrated = [band.calibrated for band in frame.image.band_info]
@@ -234,7 +235,7 @@ def _correction(frames: Sequence[_TimePoint]) -> Correction | None:
         if frame.parent:
             values = without_extremes(frame.values[frame.valid].T).T
             moves = values * (frame.gain - 1) + frame.offset
-            if (np.sqrt((moves**2).mean(0)) > _NEGLIGIBLE * values.std(0)).any():
+            if (np.sqrt((moves**2).mean(0)) > NEGLIGIBLE * values.std(0)).any():
                 gains, offsets = zip(*((f.gain, f.offset) for f in frames), strict=True)
                 return Correction(np.array(gains), np.array(offsets))
     return None

@@ -20,12 +20,13 @@ from swarmseg.features.base import Chain
 from swarmseg.segmentation.fit import count_classes
 from swarmseg.segmentation.fitted_bands import FittedBands, some_values
 from swarmseg.segmentation.gaps import GapFilling, present_values
-from swarmseg.segmentation.rescaling import rescaled, with_nan, with_values
+from swarmseg.segmentation.rescaling import corrected, with_nan, with_values
 from swarmseg.segmentation.settings import Settings
 
 _FINGERPRINT_PIXELS = 1024
 _DENSEST_SPREAD = 0.125  # standard deviations that the densest 5% of a Gaussian span
 _MOSTLY = 0.5  # With less, the rest of an image shows whether a value is fill there.
+_WHOLE_TYPES = ("uint8", "int8", "uint16", "int16")
 _OPT_OUT = " To keep the values as they are, turn match off."
 
 
@@ -68,7 +69,7 @@ class Preparation:
             for index, correction in enumerate(matching.corrections):
                 if correction:
                     corrections[_fingerprint(images[index])] = correction
-                    images[index] = rescaled(images[index], correction.gain, correction.offset)
+                    images[index] = corrected(images[index], correction)
         if gaps := GapFilling.fit(images):
             images = [gaps.apply(image) for image in images]
         found = cls(bands, seeks_fill, settings.match, corrections, gaps, offset, fills)
@@ -106,8 +107,10 @@ class Preparation:
         bands, gaps, corrections = FittedBands.from_json(document["bands"]), document["gaps"], {}
         for key, each in dict(document["corrections"]).items():
             shape = len(each["gain"]), len(bands.numbers)
-            line = (stored_numbers(name, each[name], shape) for name in ("gain", "offset"))
-            corrections[key] = Correction(*line)
+            gain, offset = (stored_numbers(n, each[n], shape) for n in ("gain", "offset"))
+            if each.get("whole_type") not in (None, *_WHOLE_TYPES):
+                raise ValueError(f"whole_type must be one of {', '.join(_WHOLE_TYPES)}")
+            corrections[key] = Correction(gain, offset, each.get("whole_type"))
         switches = document["seeks_fill"], document["matches"]
         if not all(isinstance(each, bool) for each in switches):
             raise TypeError("seeks_fill and matches must be true or false")
@@ -127,10 +130,10 @@ class Preparation:
         """With the correction that the fit gave this very image, or else that of its own series."""
         if self.corrections and (known := self.corrections.get(_fingerprint(image))):
             note = "Corrected its gain and offset as in the fit."
-            return rescaled(image, known.gain, known.offset).with_note(note)
+            return corrected(image, known).with_note(note)
         found = match_images([image])
         if own := found.corrections[0]:
-            return rescaled(image, own.gain, own.offset).with_note(" ".join(found.notes) + _OPT_OUT)
+            return corrected(image, own).with_note(" ".join(found.notes) + _OPT_OUT)
         return image
 
 
@@ -172,7 +175,7 @@ def _matched(image: Image, reference: Image) -> Image:
             "and detail in common"
         )
     if correction := found.corrections[1]:
-        image = rescaled(image, correction.gain, correction.offset)
+        image = corrected(image, correction)
     return image.with_note("Matched its gain and offset to the reference.")
 
 

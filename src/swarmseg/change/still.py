@@ -1,0 +1,108 @@
+"""The light on ground that stays in place: each frame is matched to one frame, cell by cell."""
+
+import numpy as np
+
+from swarmseg.core.jit import helper, kernel
+from swarmseg.core.spread import scattered
+
+_ANCHORS, _WITNESSES = 4, 12  # frames that are tried as the anchor, and those that judge them
+_NEAR = np.float32(0.1)  # standard deviations from the line, within which a cell did not change
+_TRIALS = 32  # with half of the cells unchanged, all fail once in 10,000 times
+_REFITS = 2
+_MOST_LEVERAGE = 25.0  # in variances
+_BACKGROUND = 0.25  # the weight of a cell at the mean, which tells of the offset but not the gain
+# Shares of the anchor's weight that did not change.
+_CLEAR, _STILL, _ENOUGH = 0.9, 0.7, 0.4
+_GOLDEN = 0.6180339887498949
+
+
+def still_lines(values: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Which frames of a shot match its anchor, and their (gain, offset) to it; None if it moves.
+
+    `values` are the standardised cells of the whole series, and so are the lines' units.
+    """
+    witnesses = times[scattered(len(times), _WITNESSES)]
+    anchors = witnesses[len(witnesses) // (2 * _ANCHORS) :: len(witnesses) // _ANCHORS]
+    best, anchor = 0.0, 0
+    for each in anchors:
+        share = np.sort(_fit_lines(values, each, witnesses)[:, 2])[len(witnesses) // 3]
+        if share > best:
+            best, anchor = share, each
+        if share >= _CLEAR:
+            break
+    if best < _STILL:
+        return None
+    lines = _fit_lines(values, anchor, times)
+    matched = lines[:, 2] >= _ENOUGH
+    return matched, lines[matched, :2]
+
+
+@kernel
+def _fit_lines(values: np.ndarray, anchor: int, times: np.ndarray) -> np.ndarray:
+    """For each time: the gain and offset to the anchor, and the share that lies near that line.
+
+    Standardised frames agree unless something changed, so only then are other lines tried.
+    """
+    x, count = values[anchor], values.shape[1]
+    weights, lines = np.zeros(count, np.float32), np.zeros((len(times), 3))
+    for i in range(count):
+        if x[i] == x[i]:
+            weights[i] = _BACKGROUND + min(x[i] * x[i], _MOST_LEVERAGE)
+    # Pairs of cells, a dark and a bright one, each drawn by its weight.
+    pairs, running = np.zeros((_TRIALS, 2), np.int64), np.cumsum(weights)
+    for trial in range(_TRIALS):
+        first = second = 0
+        while running[first] < running[-1] * (trial + 0.5) / _TRIALS:
+            first += 1
+        for attempt in range(_TRIALS):
+            second = int(((trial * _TRIALS + attempt) * _GOLDEN) % 1 * count)
+            if abs(x[first] - x[second]) >= 1:
+                break
+        pairs[trial, 0], pairs[trial, 1] = first, second
+    for row in range(len(times)):
+        y, total = values[times[row]], np.float32(0)
+        for i in range(count):
+            total += weights[i] if y[i] == y[i] else np.float32(0)
+        gain, offset = np.float32(1), np.float32(0)
+        best = _near_weight(x, y, weights, gain, offset)
+        for trial in range(_TRIALS):
+            if best >= _CLEAR * total:
+                break
+            first, second = pairs[trial, 0], pairs[trial, 1]
+            slope = (x[first] - x[second]) / (y[first] - y[second])
+            height = x[first] - slope * y[first]
+            near = _near_weight(x, y, weights, slope, height)
+            if slope > 0 and near > best:
+                best, gain, offset = near, slope, height
+        for _ in range(_REFITS):
+            gain, offset = _major_axis(x, y, gain, offset)
+        lines[row, 0], lines[row, 1] = gain, offset
+        lines[row, 2] = _near_weight(x, y, weights, gain, offset) / total
+    return lines
+
+
+@helper
+def _near_weight(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, gain: np.float32, offset: np.float32
+) -> np.float32:
+    near = np.float32(0)
+    for i in range(len(x)):
+        weight = weights[i]
+        near += weight if abs(gain * y[i] + offset - x[i]) <= _NEAR else np.float32(0)
+    return near
+
+
+@helper
+def _major_axis(
+    x: np.ndarray, y: np.ndarray, gain: np.float32, offset: np.float32
+) -> tuple[np.float32, np.float32]:
+    """The reduced major axis of the cells near a line; NaN if they have no spread."""
+    zero = np.float32(0)
+    count = sum_x = sum_y = xx = yy = zero
+    for i in range(len(x)):
+        near = abs(gain * y[i] + offset - x[i]) <= _NEAR
+        a, b = x[i] if near else zero, y[i] if near else zero
+        count += np.float32(1) if near else zero
+        sum_x, sum_y, xx, yy = sum_x + a, sum_y + b, xx + a * a, yy + b * b
+    gain = np.sqrt((xx - sum_x * sum_x / count) / (yy - sum_y * sum_y / count))
+    return gain, (sum_x - gain * sum_y) / count
