@@ -1,6 +1,7 @@
 """Reduces each frame of a series to a few hundred cell means, and describes their histogram."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,8 @@ _CELL_SIDE = 4  # in pixels: leaves a quarter of the noise, and hides a shift of
 _CELLS = (16, 32)  # along a side of a small frame and of a large one
 _PLANES = 4  # of a volume
 _MASK_FRAMES = 8  # that show where the mask lies
-_CLIPPED_CELLS = 0.01  # at each end: twice the share of pixels' squares, since a cell holds more
-_QUANTILES = 32
+_CLIPPED_CELLS = 0.01  # at each end, so that hot pixels set neither level nor contrast
+_QUANTILES = 32  # 64 tell light from movement no better
 _READ_VALUES = 1 << 20  # at a time
 
 
@@ -44,24 +45,23 @@ def read_cells(image: Image) -> tuple[list[Cells], tuple[int, ...]]:
     )
     grid, mask = image.grid, image.mask_grid
 
-    def describe(span: slice, pixels: np.ndarray, inside: np.ndarray | None) -> None:
+    def describe(span: slice, pixels: np.ndarray, inside: np.ndarray | None = None) -> None:
         means = _means(pixels, valid_pixels(pixels, inside, image.nodata), side)
         for band, cells in enumerate(means):
             _standardise(cells, np.sort(cells), *(array[band, span] for array in arrays))
 
+    step = max(1, _READ_VALUES // (len(indices[0]) * math.prod(grid.shape[2:])))
     if image.lazy:
-        pieces = _in_time_order(_picked(grid, indices), _picked(mask, indices))
         start = 0
-        for pixels, inside in compute_in_turn(pieces, "Sampling"):
-            describe(slice(start, start := start + len(pixels)), pixels, inside)
+        for pixels, *inside in _read_lazily(grid, mask, indices, step):
+            describe(slice(start, start + len(pixels)), pixels, *inside)
+            start += len(pixels)
     else:
-
-        def read(span: slice) -> None:
-            inside = None if mask is None else np.asarray(_picked(mask[span], indices))
-            describe(span, _picked(grid[span], indices), inside)
-
-        size = math.prod(map(len, indices)) * image.n_channels
-        thread_map(read, spans(len(grid), _READ_VALUES // size))
+        whole = [grid] if mask is None else [grid, np.asarray(mask)]
+        thread_map(
+            lambda span: describe(span, *(_picked(each[span], indices) for each in whole)),
+            spans(len(grid), step),
+        )
     return [Cells(*band) for band in zip(*arrays, strict=True)], layout
 
 
@@ -69,9 +69,9 @@ def _lattice(image: Image) -> tuple[list[np.ndarray], int]:
     """The Z, Y and X indices of cells spread over what the mask keeps, and the side of a cell."""
     kept = [np.arange(length) for length in image.grid_shape[1:]]
     if (mask := image.mask_grid) is not None:
-        ever = np.asarray(mask[scattered(len(mask), _MASK_FRAMES)].any(0))
-        if ever.any():
-            kept = [np.flatnonzero(ever.any(others)) for others in ((1, 2), (0, 2), (0, 1))]
+        some = mask[scattered(len(mask), _MASK_FRAMES)]
+        ever = [np.asarray(some.any(others)) for others in ((0, 2, 3), (0, 1, 3), (0, 1, 2))]
+        kept = list(map(np.flatnonzero, ever)) if ever[0].any() else kept
     side = min(max(min(map(len, kept[1:])) // _CELLS[0], 1), _CELL_SIDE)
     planes = min(len(kept[0]), _PLANES)
     indices = [kept[0][np.arange(1, planes + 1) * len(kept[0]) // (planes + 1)]]
@@ -82,19 +82,28 @@ def _lattice(image: Image) -> tuple[list[np.ndarray], int]:
     return indices, side
 
 
-def _picked(grid: Array | None, indices: list[np.ndarray]) -> Array:
+def _picked(grid: Array, indices: list[np.ndarray]) -> Array:
     for axis, index in enumerate(indices, 1):
-        if grid is not None and len(index) < grid.shape[axis]:
+        if len(index) < grid.shape[axis]:
             # `take` is the quicker, but it first copies an array that is not contiguous.
             whole = not is_lazy(grid) and grid.flags.c_contiguous
             grid = grid.take(index, axis) if whole else grid[(slice(None),) * axis + (index,)]
     return grid
 
 
-def _in_time_order(grid: Array, mask: Array | None) -> list[tuple[Array, Array | None]]:
-    """A piece for each chunk along time, so that no chunk is read twice."""
-    ends = np.cumsum((0, *grid.chunks[0])).tolist()
-    return [(grid[s], None if mask is None else mask[s]) for s in map(slice, ends, ends[1:])]
+def _read_lazily(
+    grid: Array, mask: Array | None, indices: list[np.ndarray], step: int
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """The picked pixels, and any mask, of about `step` frames in turn. No chunk is read twice."""
+    import dask.array
+
+    ends = np.cumsum(grid.chunks[0])
+    ends = ends[np.diff(ends // step, append=-1) != 0]
+    chunks = tuple(np.diff(ends, prepend=0).tolist())
+    whole = [grid] if mask is None else [grid, dask.array.asarray(mask)]
+    joined = [_picked(each, indices).rechunk((chunks, *[-1] * (each.ndim - 1))) for each in whole]
+    pieces = zip(*(each.to_delayed().ravel() for each in joined), strict=True)
+    return compute_in_turn(list(pieces), "Sampling", per_thread=1)
 
 
 def _means(pixels: np.ndarray, valid: np.ndarray | None, side: int) -> np.ndarray:
@@ -109,35 +118,38 @@ def _means(pixels: np.ndarray, valid: np.ndarray | None, side: int) -> np.ndarra
 
 def _square_means(pixels: np.ndarray, side: int) -> np.ndarray:
     times, *_, width, bands = pixels.shape
-    real = np.result_type(pixels.dtype, np.float32)
+    real = np.dtype(np.float32 if np.can_cast(pixels.dtype, np.float32) else np.float64)
     stored = real if pixels.dtype.kind == "f" else pixels.dtype.newbyteorder("=")
     strips = np.ascontiguousarray(pixels, stored).reshape(times, -1, side, width * bands)
     strips.flags.writeable = False  # or each type would be compiled twice
     means = np.empty((bands, times, strips.shape[1] * width // side), real)
-    _average(strips, np.array([1 / side**2], real), means)
+    _average(strips, ((np.arange(_CELL_SIDE) < side) / side).astype(real), means)
     return means
 
 
 @exact_kernel
-def _average(strips: np.ndarray, weight: np.ndarray, means: np.ndarray) -> None:
-    """Fill (C, T, n) `means` from (T, rows of cells, side, X * C) pixels, times `weight[0]`."""
-    bands, side, width = len(means), strips.shape[2], strips.shape[3]
-    columns, scale = np.empty((strips.shape[1], width), means.dtype), weight[0]
-    flat, step = columns.reshape(-1), side * bands
+def _average(strips: np.ndarray, weights: np.ndarray, means: np.ndarray) -> None:
+    """Fill (C, T, n) `means` from (T, rows of cells, side, X * C) pixels.
+
+    A sum of four written out is twice as quick as a loop, so a smaller side ends in `weights` of 0.
+    """
+    bands, side = len(means), strips.shape[2]
+    w0, w1, w2, w3 = weights[0], weights[1], weights[2], weights[3]
+    second, third, last = min(1, side - 1), min(2, side - 1), side - 1
+    columns = np.empty((strips.shape[1], strips.shape[3]), means.dtype)
+    flat = columns.reshape(-1)
     for time in range(len(strips)):
         for row in range(len(columns)):
-            for x in range(width):
-                columns[row, x] = scale * strips[time, row, 0, x]
-            for y in range(1, side):
-                for x in range(width):
-                    columns[row, x] += scale * strips[time, row, y, x]
+            for x in range(columns.shape[1]):
+                upper = w0 * strips[time, row, 0, x] + w1 * strips[time, row, second, x]
+                lower = w2 * strips[time, row, third, x] + w3 * strips[time, row, last, x]
+                columns[row, x] = upper + lower
         for band in range(bands):
-            cells = means[band, time]
-            cells[:] = 0
-            for x in range(side):
-                column = flat[x * bands + band :]
-                for i in range(len(cells)):
-                    cells[i] += column[np.uint64(i * step)]
+            a, b = flat[band:], flat[band + second * bands :]
+            c, d = flat[band + third * bands :], flat[band + last * bands :]
+            for i in range(means.shape[2]):
+                at = np.uint64(i * side * bands)
+                means[band, time, i] = (w0 * a[at] + w1 * b[at]) + (w2 * c[at] + w3 * d[at])
 
 
 @kernel
@@ -150,6 +162,7 @@ def _standardise(
     contrast: np.ndarray,
 ) -> None:
     """Fill in the `Cells` of (T, n) `cells`, which `ordered` has sorted, with NaN last."""
+    rises, starts = np.empty(cells.shape[1], np.float32), np.empty(_QUANTILES, np.uint64)
     for time in range(len(cells)):
         count = cells.shape[1]
         while count and np.isnan(ordered[time, count - 1]):
@@ -162,20 +175,24 @@ def _standardise(
         ranked = ordered[time]
         for i in range(stray):
             ranked[i], ranked[count - 1 - i] = low, high
-        total = squares = 0.0
+        # From 0 to 1, so that the sums need no more than single precision.
+        scale, total, squares = cells.dtype.type(1) / (high - low), np.float32(0), np.float32(0)
         for i in range(count):
-            rise = np.float64(ranked[i] - low)
-            total, squares = total + rise, squares + rise * rise
-        mean = total / count
-        spread = math.sqrt(squares / count - mean * mean)
-        level[time], contrast[time] = low + mean, spread
+            rises[i] = (ranked[i] - low) * scale
+            total, squares = total + rises[i], squares + rises[i] * rises[i]
+        mean = total / np.float32(count)
+        spread = np.sqrt(squares / np.float32(count) - mean * mean)
+        level[time] = low + np.float64(mean) * (high - low)
+        contrast[time] = np.float64(spread) * (high - low)
         for i in range(cells.shape[1]):
             value = cells[time, i]
             value = low if value < low else high if value > high else value  # NaN stays
-            values[time, i] = (value - low - mean) / spread
+            values[time, i] = (np.float32((value - low) * scale) - mean) / spread
+        size, shape = count // _QUANTILES, shapes[time]
         for part in range(_QUANTILES):
-            start, stop = part * count // _QUANTILES, (part + 1) * count // _QUANTILES
-            total = 0.0
-            for i in range(start, stop):
-                total += ranked[np.uint64(i)]
-            shapes[time, part] = (total / (stop - start) - low - mean) / spread
+            shape[part], starts[part] = 0, part * (count - size) // (_QUANTILES - 1)
+        for i in range(size):
+            for part in range(_QUANTILES):
+                shape[part] += rises[starts[part] + np.uint64(i)]
+        for part in range(_QUANTILES):
+            shape[part] = (shape[part] / np.float32(size) - mean) / spread

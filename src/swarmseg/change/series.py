@@ -11,6 +11,7 @@ import numpy as np
 
 from swarmseg.change.lattice import Cells, read_cells
 from swarmseg.change.moving import light_changes
+from swarmseg.change.panning import worsens_overlaps
 from swarmseg.change.shots import find_shots
 from swarmseg.change.still import still_lines
 from swarmseg.core.image import Image
@@ -20,7 +21,6 @@ from swarmseg.core.threads import thread_map
 NEGLIGIBLE = 0.05  # of a band's standard deviation
 
 _SHORTEST_SHOT = 16  # frames; unrelated pictures that correlate by chance make shorter ones
-_EMPTY = 0.1  # of the series' mean contrast
 _ROUNDING = 12**-0.5  # the standard deviation of its error
 _AS_IT_IS = np.ones(1), np.zeros(1)
 
@@ -67,24 +67,24 @@ def _match_band(cells: Cells, layout: tuple[int, ...]) -> tuple[np.ndarray, np.n
     """The (2, T) gains and offsets, which frames are in a shot, and whether its light varies."""
     shots, length = find_shots(cells.values, layout, _SHORTEST_SHOT), len(cells.values)
     lines, matched, varies = np.repeat([[1.0], [0.0]], length, 1), np.zeros(length, bool), False
-    if shots:  # The faint pattern of an empty field would pass a wild gain on to what follows.
-        least = _EMPTY * cells.contrast.mean()
-        shots = [times for times in shots if cells.contrast[times].mean() >= least]
     for times in shots:
         matched[times] = True
     # An empty frame, or a jump of the stage, does not undo the bleaching so far.
     latest = np.maximum.accumulate(np.arange(length) * matched)
     for times in shots:
-        gain, offset = own = _match_shot(cells, times) or _AS_IT_IS
+        gain, offset = own = _match_shot(cells, layout[-1], times) or _AS_IT_IS
         gain_so_far, offset_so_far = lines[:, latest[max(times[0] - 1, 0)]]
         lines[0, times], lines[1, times] = gain_so_far * gain, gain_so_far * offset + offset_so_far
         varies |= own is not _AS_IT_IS
     return lines[:, latest], matched, varies
 
 
-def _match_shot(cells: Cells, times: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _match_shot(cells: Cells, width: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The gains and offsets to its first frame; None if none outweighs the error of matching."""
     level, contrast = cells.level[times], cells.contrast[times]
+    variance = (contrast**2).mean() + level.var()
+    if np.ptp(level) ** 2 + np.ptp(contrast) ** 2 <= NEGLIGIBLE**2 * variance:
+        return None
     light, error = light_changes(cells.shapes, cells.level, cells.contrast, times)
     gain = np.exp(-light[:, 1])
     centre = level - light[:, 0]  # what the level becomes
@@ -97,6 +97,7 @@ def _match_shot(cells: Cells, times: np.ndarray) -> tuple[np.ndarray, np.ndarray
         error = 0.0
     centre, gain = level[0] + (centre - centre[0]) / gain[0], gain / gain[0]
     moves = (centre - level) ** 2 + ((gain - 1) * contrast) ** 2
-    variance = (contrast**2).mean() + level.var()
-    needed = moves.max() > max(NEGLIGIBLE, error) ** 2 * variance
-    return (gain, centre - gain * level) if needed else None
+    if moves.max() <= max(NEGLIGIBLE, error) ** 2 * variance:
+        return None
+    line = gain, centre - gain * level
+    return line if still or not worsens_overlaps(cells, width, times, *line) else None

@@ -48,10 +48,10 @@ def _fit_lines(values: np.ndarray, anchor: int, times: np.ndarray) -> np.ndarray
     for i in range(count):
         if x[i] == x[i]:
             weights[i] = _BACKGROUND + min(x[i] * x[i], _MOST_LEVERAGE)
-    # Pairs of cells, a dark and a bright one, each drawn by its weight.
+    # Pairs of cells: one drawn by its weight, and one that differs from it enough to show a gain.
     pairs, running = np.zeros((_TRIALS, 2), np.int64), np.cumsum(weights)
+    first = second = 0
     for trial in range(_TRIALS):
-        first = second = 0
         while running[first] < running[-1] * (trial + 0.5) / _TRIALS:
             first += 1
         for attempt in range(_TRIALS):

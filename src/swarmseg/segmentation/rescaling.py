@@ -75,7 +75,8 @@ def _round_lines(
         gain, offset = lines[time, 0], lines[time, 1]
         for i in range(frames.shape[1]):
             value = np.float32(frames[time, i]) * gain + offset
-            out[time, i] = np.int32(np.rint(min(max(value, low), high)))
+            value = value if value > low else low
+            out[time, i] = np.int32(np.rint(value if value < high else high))
 
 
 def with_nan(image: Image) -> Array:
