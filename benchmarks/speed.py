@@ -1,5 +1,6 @@
 """Options and shapes of input that are easily slow, each beside a peer or our own plain run."""
 
+import itertools
 import statistics
 from collections.abc import Callable
 from functools import cache, partial
@@ -67,13 +68,21 @@ def options() -> Table:
 def series() -> Table:
     still = with_noise(np.broadcast_to(data.coffee()[100:164, 200:264], (2000, 64, 64, 3)))
     fading = (still * np.linspace(1, 0.7, len(still))[:, None, None, None]).astype(np.uint8)
+    strip = data.coffee()[100:164]
+    pan = with_noise(np.array([strip[:, time // 5 :][:, :64] for time in range(2000)]))
+    corners = [(y, x) for y in range(0, 1880, 47) for x in range(0, 2900, 58)]
+    crops = np.array([photograph()[y : y + 64, x : x + 64] for y, x in corners])
+    kinds = {"still": still, "fading": fading, "a pan": pan, "crops": crops}
     rows = []
-    for name, frames in (("Colour", still), ("Grey", still[..., 1:2].copy()), ("Fading", fading)):
+    for (kind, colour), grey in itertools.product(kinds.items(), (False, True)):
+        name = f"{'Grey' if grey else 'Colour'}, {kind}"
+        frames = colour[..., 1:2].copy() if grey else colour
         joined = ss.Image(frames.reshape(2000, -1, frames.shape[-1]), "YXC")
         rows.append(row(name, "One image", fcm(ss.Image(frames, "TYXC")), fcm(joined), 0.5))
     caption = (
-        "Fuzzy c-means at k = 5, beside the same pixels as one image. Each frame of the fading "
-        f"series, which is in colour, has its gain and offset corrected. {METHOD}"
+        "Fuzzy c-means at k = 5 on 8-bit frames, beside the same pixels as one image. Each frame "
+        "of the fading series has its gain and offset corrected. The pan moves a pixel in five "
+        f"frames, and the crops are all different parts of a photograph. {METHOD}"
     )
     return Table("2,000 frames of 64 x 64", caption, HEADER, rows)
 

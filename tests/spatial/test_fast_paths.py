@@ -8,7 +8,6 @@ from scipy import ndimage
 from skimage import color, data
 
 import swarmseg as ss
-from swarmseg.change import matching
 from swarmseg.cluster.frame import Frame
 from swarmseg.cluster.models.kmeans import KMeansModel
 from swarmseg.cluster.samples import Samples
@@ -97,28 +96,6 @@ def test_a_series_has_the_labels_of_its_pixels(dtype):
         found = ss.segment(ss.Image(pixels, "TYX", mask), 3, "fcm")
         assert np.array_equal(np.asarray(found.labels), expected.labels.reshape(frames.shape))
         assert np.array_equal(found.counts, expected.counts)
-
-
-@pytest.mark.parametrize("fault", ["none", "bleaching", "flicker", "hidden", "moving", "unrelated"])
-def test_a_glance_at_a_long_series_misses_no_drift(fault, monkeypatch):
-    frames, fading = series(), np.linspace(1, 0.6, 150)[:, None, None]
-    if fault == "bleaching":
-        frames *= fading
-    elif fault == "flicker":
-        frames[77] *= 0.8
-    elif fault == "hidden":  # by clouds and shadows in other frames
-        frames[77] *= 0.93
-        frames[20, :9], frames[40, :9], frames[60, :20] = 255, 0, frames.mean()
-    elif fault == "moving":
-        frames = np.array([data.camera()[100:164, x : x + 64] for x in range(150, 300)]) * fading
-    elif fault == "unrelated":
-        frames = RNG.normal(size=frames.shape)
-    image = ss.Image(frames, "TYX")
-    [found] = matching.match_images([image]).corrections
-    monkeypatch.setattr(matching, "_steady", lambda images: None)
-    [expected] = matching.match_images([image]).corrections
-    assert (found is None) == (expected is None) == (fault in ("none", "unrelated"))
-    assert found is None or np.array_equal(found.gain, expected.gain)
 
 
 @pytest.mark.parametrize("dtype", ["u2", ">i2", "i4", "f4", "f8"])

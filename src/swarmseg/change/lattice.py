@@ -19,7 +19,9 @@ _CELL_SIDE = 4  # in pixels: leaves a quarter of the noise, and hides a shift of
 _CELLS = (16, 32)  # along a side of a small frame and of a large one
 _PLANES = 4  # of a volume
 _MASK_FRAMES = 8  # that show where the mask lies
-_CLIPPED_CELLS = 0.01  # at each end, so that hot pixels set neither level nor contrast
+# Times the root of their count, the cells clipped at each end: 2 of 256. That keeps hot pixels out
+# of the contrast, but not sparse objects, which cover a smaller share of a larger frame.
+_CLIPPED_CELLS = 1 / 8
 _QUANTILES = 32  # 64 tell light from movement no better
 _READ_VALUES = 1 << 20  # at a time
 
@@ -167,7 +169,7 @@ def _standardise(
         count = cells.shape[1]
         while count and np.isnan(ordered[time, count - 1]):
             count -= 1
-        stray = int(_CLIPPED_CELLS * count)
+        stray = int(_CLIPPED_CELLS * math.sqrt(count))
         low, high = ordered[time, stray], ordered[time, count - 1 - stray]
         if count < FEWEST_CELLS or not 0 < high - low < np.inf:
             values[time], shapes[time], level[time], contrast[time] = np.nan, 0, 0, 0

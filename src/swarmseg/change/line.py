@@ -22,10 +22,10 @@ _REFITS = 6
 _SHORT_STEP = 0.1  # in variances: two pixels nearer than this say little of a band's gain
 _BINS = 18  # octaves of squared distance, in variances
 _FARTHEST = 4.0
-_MOST_LEVERAGE = 25.0  # in variances, so that a hot pixel has no more than a bright cell
+MOST_LEVERAGE = 25.0  # in variances, so that a hot pixel has no more than a bright cell
 _MEDIANS = 8.0  # the widest cut, in median squared distances: about 2.4 standard deviations
 _LEAST_CORRELATION = 0.5  # among unchanged pixels; in a band with less, the gain is unknown
-_GOLDEN = (math.sqrt(5) - 1) / 2
+GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Line(NamedTuple):
@@ -64,7 +64,7 @@ def _unchanged(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
     leverage = np.ones(count)
     for band in range(bands):
         for i in range(count):
-            leverage[i] += min(x[band, i] ** 2, _MOST_LEVERAGE) / bands
+            leverage[i] += min(x[band, i] ** 2, MOST_LEVERAGE) / bands
     gain, offset = np.ones(bands), np.zeros(bands)
     best_gain, best_offset, best = np.ones(bands), np.zeros(bands), -np.inf
     paired, shuffled, even = np.empty(count), np.empty(count), np.ones(count)
@@ -74,7 +74,7 @@ def _unchanged(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
         while trial and running < total * (trial - 0.5) / _TRIALS and first < count - 1:
             first += 1
             running += leverage[first]
-        second = int((trial * _GOLDEN) % 1 * count)
+        second = int((trial * GOLDEN) % 1 * count)
         for band in range(bands if trial else 0):
             run, rise = y[band, first] - y[band, second], x[band, first] - x[band, second]
             gain[band] = math.sqrt((rise * rise + _SHORT_STEP) / (run * run + _SHORT_STEP))
@@ -108,7 +108,7 @@ def _excess(
 ) -> np.ndarray:
     """How much more weight than by chance is within each distance. Fills in the distances."""
     bands, count = len(x), len(paired)
-    turn = int(count * _GOLDEN)
+    turn = int(count * GOLDEN)
     paired[:], shuffled[:] = 0, 0
     for band in range(bands):
         line = gain[band], offset[band], bands

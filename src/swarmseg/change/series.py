@@ -79,7 +79,9 @@ def _match_band(cells: Cells, layout: tuple[int, ...]) -> tuple[np.ndarray, np.n
     return lines[:, latest], matched, varies
 
 
-def _match_shot(cells: Cells, width: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _match_shot(
+    cells: Cells, width: int, times: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The gains and offsets to its first frame; None if none outweighs the error of matching."""
     level, contrast = cells.level[times], cells.contrast[times]
     variance = (contrast**2).mean() + level.var()

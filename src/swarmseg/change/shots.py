@@ -9,7 +9,7 @@ from swarmseg.core.jit import helper, kernel
 SAME_GROUND = 0.3
 
 _OPEN_SHOTS = 8  # the latest, to which a frame may return after a blank or another position
-_SURELY_SAME = 0.5
+_SURELY_SAME = 0.5  # 7 standard deviations of the correlation of unrelated noise
 
 
 def find_shots(values: np.ndarray, layout: tuple[int, ...], shortest: int) -> list[np.ndarray]:
@@ -58,7 +58,7 @@ def _first_frames(values: np.ndarray, inner: np.ndarray, width: int) -> np.ndarr
 def _fill_detail(cells: np.ndarray, inner: np.ndarray, width: int, detail: np.ndarray) -> bool:
     """Centred second differences of unit length, whole and clipped; False if there are too few.
 
-    Shading leaves none. Sparse cells show only in the greatest, but the edges of clouds swamp those.
+    Shading leaves none. Sparse cells show only in the greatest, but a cloud's edges swamp those.
     """
     zero, one = np.float32(0), np.float32(1)
     left, middle, right = cells[width - 1 :], cells[width:], cells[width + 1 :]

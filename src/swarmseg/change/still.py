@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from swarmseg.change.line import GOLDEN, MOST_LEVERAGE
 from swarmseg.core.jit import helper, kernel
 from swarmseg.core.spread import scattered
 
@@ -9,11 +10,11 @@ _ANCHORS, _WITNESSES = 4, 12  # frames that are tried as the anchor, and those t
 _NEAR = np.float32(0.1)  # standard deviations from the line, within which a cell did not change
 _TRIALS = 32  # with half of the cells unchanged, all fail once in 10,000 times
 _REFITS = 2
-_MOST_LEVERAGE = 25.0  # in variances
 _BACKGROUND = 0.25  # the weight of a cell at the mean, which tells of the offset but not the gain
-# Shares of the anchor's weight that did not change.
-_CLEAR, _STILL, _ENOUGH = 0.9, 0.7, 0.4
-_GOLDEN = 0.6180339887498949
+# Shares of the anchor's weight that lie near a line.
+_CLEAR = 0.9  # no other line could do much better
+_STILL = 0.7  # in most frames of a still shot; cells that have moved reach about half by chance
+_ENOUGH = 0.4  # in one frame of it, which a cloud or a flood may half cover
 
 
 def still_lines(values: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -47,7 +48,7 @@ def _fit_lines(values: np.ndarray, anchor: int, times: np.ndarray) -> np.ndarray
     weights, lines = np.zeros(count, np.float32), np.zeros((len(times), 3))
     for i in range(count):
         if x[i] == x[i]:
-            weights[i] = _BACKGROUND + min(x[i] * x[i], _MOST_LEVERAGE)
+            weights[i] = _BACKGROUND + min(x[i] * x[i], MOST_LEVERAGE)
     # Pairs of cells: one drawn by its weight, and one that differs from it enough to show a gain.
     pairs, running = np.zeros((_TRIALS, 2), np.int64), np.cumsum(weights)
     first = second = 0
@@ -55,7 +56,7 @@ def _fit_lines(values: np.ndarray, anchor: int, times: np.ndarray) -> np.ndarray
         while running[first] < running[-1] * (trial + 0.5) / _TRIALS:
             first += 1
         for attempt in range(_TRIALS):
-            second = int(((trial * _TRIALS + attempt) * _GOLDEN) % 1 * count)
+            second = int(((trial * _TRIALS + attempt) * GOLDEN) % 1 * count)
             if abs(x[first] - x[second]) >= 1:
                 break
         pairs[trial, 0], pairs[trial, 1] = first, second
