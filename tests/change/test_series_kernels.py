@@ -71,7 +71,8 @@ def test_still_lines_are_the_major_axes_of_the_unchanged_cells(seed):
     frames = np.where(changed, 30, ground) + rng.normal(0, 0.01, changed.shape)
     frames = frames * rng.uniform(0.5, 2, (count, 1)) + rng.normal(0, 1, (count, 1))
     frames[:, :20], frames[-1] = np.nan, rng.normal(size=256)
-    matched, lines = still_lines(frames.astype("f4"), np.arange(count))
+    matched, *lines, _ = still_lines(frames.astype("f4"), np.arange(count))
+    lines = np.transpose(lines)
     assert matched.tolist() == [True] * (count - 1) + [False]
     anchor = np.abs(lines - [1, 0]).sum(1).argmin()
     for time, (gain, offset) in enumerate(lines):

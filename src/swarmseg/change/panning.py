@@ -14,7 +14,7 @@ from swarmseg.core.jit import kernel
 _REACH = 4  # cells; a best shift of so many may truly be more, and is not used
 _LEAST_SHIFT = 2  # cells; with less, rounding the shift to whole cells hides too much of it
 _SAME_PART = 0.6  # the least correlation; 0.9 does about as well on pans over BSDS photographs
-_LAG_GROWTH, _PAIRS = 3, 6  # from each lag to the next, and the pairs of frames at each
+_LAG_GROWTH, _PAIRS = 2, 6  # from each lag to the next, and the pairs of frames at each
 
 
 def worsens_overlaps(

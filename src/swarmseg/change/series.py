@@ -92,11 +92,10 @@ def _match_shot(
     centre = level - light[:, 0]  # what the level becomes
     if still := still_lines(cells.values, times):
         # Frames that do not match the anchor follow their histogram between those that do.
-        known, (slopes, heights) = still[0], still[1].T
+        known, slopes, heights, error = still
         spread = np.median(contrast * gain)
         gain *= np.interp(times, times[known], spread * slopes / (contrast * gain)[known])
         centre += np.interp(times, times[known], spread * heights - centre[known])
-        error = 0.0
     centre, gain = level[0] + (centre - centre[0]) / gain[0], gain / gain[0]
     moves = (centre - level) ** 2 + ((gain - 1) * contrast) ** 2
     if moves.max() <= max(NEGLIGIBLE, error) ** 2 * variance:

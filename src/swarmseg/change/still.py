@@ -1,5 +1,7 @@
 """The light on ground that stays in place: each frame is matched to one frame, cell by cell."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from swarmseg.change.line import GOLDEN, MOST_LEVERAGE
@@ -7,7 +9,9 @@ from swarmseg.core.jit import helper, kernel
 from swarmseg.core.spread import scattered
 
 _ANCHORS, _WITNESSES = 4, 12  # frames that are tried as the anchor, and those that judge them
-_NEAR = np.float32(0.1)  # standard deviations from the line, within which a cell did not change
+_NEAR = 0.1  # standard deviations from the line, within which a cell did not change
+_NOISE_TAIL = 4.0  # in median differences: 97% of Gaussian ones are within 3.2, and 99% within 3.8
+_ERROR = 0.25  # of the tolerance: about 10 standard errors of a line through 256 cells
 _TRIALS = 32  # with half of the cells unchanged, all fail once in 10,000 times
 _REFITS = 2
 _BACKGROUND = 0.25  # the weight of a cell at the mean, which tells of the offset but not the gain
@@ -17,29 +21,48 @@ _STILL = 0.7  # in most frames of a still shot; cells that have moved reach abou
 _ENOUGH = 0.4  # in one frame of it, which a cloud or a flood may half cover
 
 
-def still_lines(values: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Which frames of a shot match its anchor, and their (gain, offset) to it; None if it moves.
+class StillLines(NamedTuple):
+    matched: np.ndarray  # which frames of the shot match its anchor
+    gain: np.ndarray  # of each of those, from its standardised cells to the anchor's
+    offset: np.ndarray
+    error: float  # in standard deviations: more than noise does to any line
 
-    `values` are the standardised cells of the whole series, and so are the lines' units.
-    """
-    witnesses = times[scattered(len(times), _WITNESSES)]
+
+def still_lines(values: np.ndarray, times: np.ndarray) -> StillLines | None:
+    """None if the shot moves. `values` are the standardised cells of the whole series."""
+    picks = scattered(len(times) - 1, _WITNESSES)
+    witnesses = times[picks]
+    near = _tolerance(values[witnesses], values[times[picks + 1]])
     anchors = witnesses[len(witnesses) // (2 * _ANCHORS) :: len(witnesses) // _ANCHORS]
     best, anchor = 0.0, 0
     for each in anchors:
-        share = np.sort(_fit_lines(values, each, witnesses)[:, 2])[len(witnesses) // 3]
+        share = np.sort(_fit_lines(values, each, witnesses, near)[:, 2])[len(witnesses) // 3]
         if share > best:
             best, anchor = share, each
         if share >= _CLEAR:
             break
     if best < _STILL:
         return None
-    lines = _fit_lines(values, anchor, times)
+    lines = _fit_lines(values, anchor, times, near)
     matched = lines[:, 2] >= _ENOUGH
-    return matched, lines[matched, :2]
+    return StillLines(matched, lines[matched, 0], lines[matched, 1], float(near) * _ERROR)
+
+
+def _tolerance(frames: np.ndarray, following: np.ndarray) -> np.float32:
+    """`_NEAR`, or more if noise needs it. It is noise if distant frames differ as adjacent ones do.
+
+    The differences that clouds, movement or a shake make have a longer tail.
+    """
+    steps, leaps = (
+        np.sort(abs(each), None) for each in (following - frames, frames[1:] - frames[0])
+    )
+    limit = _NOISE_TAIL * steps[np.isfinite(steps).sum() // 2]
+    is_noise = leaps[int(0.97 * np.isfinite(leaps).sum())] <= limit
+    return np.float32(max(limit, _NEAR) if is_noise else _NEAR)
 
 
 @kernel
-def _fit_lines(values: np.ndarray, anchor: int, times: np.ndarray) -> np.ndarray:
+def _fit_lines(values: np.ndarray, anchor: int, times: np.ndarray, near: np.float32) -> np.ndarray:
     """For each time: the gain and offset to the anchor, and the share that lies near that line.
 
     Standardised frames agree unless something changed, so only then are other lines tried.
@@ -65,45 +88,50 @@ def _fit_lines(values: np.ndarray, anchor: int, times: np.ndarray) -> np.ndarray
         for i in range(count):
             total += weights[i] if y[i] == y[i] else np.float32(0)
         gain, offset = np.float32(1), np.float32(0)
-        best = _near_weight(x, y, weights, gain, offset)
+        best = _near_weight(x, y, weights, gain, offset, near)
         for trial in range(_TRIALS):
             if best >= _CLEAR * total:
                 break
             first, second = pairs[trial, 0], pairs[trial, 1]
             slope = (x[first] - x[second]) / (y[first] - y[second])
             height = x[first] - slope * y[first]
-            near = _near_weight(x, y, weights, slope, height)
-            if slope > 0 and near > best:
-                best, gain, offset = near, slope, height
+            weight = _near_weight(x, y, weights, slope, height, near)
+            if slope > 0 and weight > best:
+                best, gain, offset = weight, slope, height
         for _ in range(_REFITS):
-            gain, offset = _major_axis(x, y, gain, offset)
+            gain, offset = _major_axis(x, y, gain, offset, near)
         lines[row, 0], lines[row, 1] = gain, offset
-        lines[row, 2] = _near_weight(x, y, weights, gain, offset) / total
+        lines[row, 2] = _near_weight(x, y, weights, gain, offset, near) / total
     return lines
 
 
 @helper
 def _near_weight(
-    x: np.ndarray, y: np.ndarray, weights: np.ndarray, gain: np.float32, offset: np.float32
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    gain: np.float32,
+    offset: np.float32,
+    near: np.float32,
 ) -> np.float32:
-    near = np.float32(0)
+    total = np.float32(0)
     for i in range(len(x)):
         weight = weights[i]
-        near += weight if abs(gain * y[i] + offset - x[i]) <= _NEAR else np.float32(0)
-    return near
+        total += weight if abs(gain * y[i] + offset - x[i]) <= near else np.float32(0)
+    return total
 
 
 @helper
 def _major_axis(
-    x: np.ndarray, y: np.ndarray, gain: np.float32, offset: np.float32
+    x: np.ndarray, y: np.ndarray, gain: np.float32, offset: np.float32, near: np.float32
 ) -> tuple[np.float32, np.float32]:
     """The reduced major axis of the cells near a line; NaN if they have no spread."""
     zero = np.float32(0)
     count = sum_x = sum_y = xx = yy = zero
     for i in range(len(x)):
-        near = abs(gain * y[i] + offset - x[i]) <= _NEAR
-        a, b = x[i] if near else zero, y[i] if near else zero
-        count += np.float32(1) if near else zero
+        kept = abs(gain * y[i] + offset - x[i]) <= near
+        a, b = x[i] if kept else zero, y[i] if kept else zero
+        count += np.float32(1) if kept else zero
         sum_x, sum_y, xx, yy = sum_x + a, sum_y + b, xx + a * a, yy + b * b
     gain = np.sqrt((xx - sum_x * sum_x / count) / (yy - sum_y * sum_y / count))
     return gain, (sum_x - gain * sum_y) / count
