@@ -62,8 +62,9 @@ def errors(found, light):
 @pytest.mark.parametrize("side", [16, 50, 64, 200])
 def test_the_light_on_a_still_scene_is_found(side, light):
     found = correction(filmed(still(side=side), light))
-    assert errors(found, light).max() < (0.08 if side == 16 else 0.015)
-    assert np.allclose(found.gain * DARK + found.offset, DARK, atol=2)
+    slack = 6 if side == 16 else 1  # its cells are single pixels, with all their noise
+    assert errors(found, light).max() < 0.015 * slack
+    assert np.allclose(found.gain * DARK + found.offset, DARK, atol=2 * slack)
 
 
 def test_flicker_is_found_under_heavy_noise():

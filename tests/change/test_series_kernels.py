@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import swarmseg as ss
 from swarmseg.change import moving, panning, shots
-from swarmseg.change.lattice import Cells, read_cells
+from swarmseg.change.lattice import BandCells, read_cells
 from swarmseg.change.still import still_lines
 
 
@@ -140,5 +140,5 @@ def test_only_a_false_correction_worsens_the_overlaps(fades):
     values = np.array([ground[:16, time // 3 :][:, :16].ravel() for time in times])
     light = np.linspace(1, 0.5, 120)
     contrast = light if fades else np.ones(120)
-    cells = Cells(values, values[:, :32], 5 * contrast, contrast)
+    cells = BandCells(values, values[:, :32], 5 * contrast, contrast)
     assert panning.worsens_overlaps(cells, 16, times, 1 / light, np.zeros(120)) != fades

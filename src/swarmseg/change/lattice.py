@@ -26,7 +26,7 @@ _QUANTILES = 32  # 64 tell light from movement no better
 _READ_VALUES = 1 << 20  # at a time
 
 
-class Cells(NamedTuple):
+class BandCells(NamedTuple):
     """One band of T frames. A frame with too few cells, or no contrast, has a contrast of 0."""
 
     values: np.ndarray  # (T, n), in each frame's own standard deviations; NaN where there are none
@@ -35,7 +35,7 @@ class Cells(NamedTuple):
     contrast: np.ndarray  # (T,) standard deviations
 
 
-def read_cells(image: Image) -> tuple[list[Cells], tuple[int, ...]]:
+def read_cells(image: Image) -> tuple[list[BandCells], tuple[int, ...]]:
     """Each band's cells, and how many lie along Z, Y and X."""
     indices, side = _lattice(image)
     layout = len(indices[0]), len(indices[1]) // side, len(indices[2]) // side
@@ -64,7 +64,7 @@ def read_cells(image: Image) -> tuple[list[Cells], tuple[int, ...]]:
             lambda span: describe(span, *(_picked(each[span], indices) for each in whole)),
             spans(len(grid), step),
         )
-    return [Cells(*band) for band in zip(*arrays, strict=True)], layout
+    return [BandCells(*band) for band in zip(*arrays, strict=True)], layout
 
 
 def _lattice(image: Image) -> tuple[list[np.ndarray], int]:
@@ -163,7 +163,7 @@ def _standardise(
     level: np.ndarray,
     contrast: np.ndarray,
 ) -> None:
-    """Fill in the `Cells` of (T, n) `cells`, which `ordered` has sorted, with NaN last."""
+    """Fill in the `BandCells` of (T, n) `cells`, which `ordered` has sorted, with NaN last."""
     rises, starts = np.empty(cells.shape[1], np.float32), np.empty(_QUANTILES, np.uint64)
     for time in range(len(cells)):
         count = cells.shape[1]

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from swarmseg.change.lattice import Cells
+from swarmseg.change.lattice import BandCells
 from swarmseg.core.jit import kernel
 
 _REACH = 4  # cells; a best shift of so many may truly be more, and is not used
@@ -18,7 +18,7 @@ _LAG_GROWTH, _PAIRS = 2, 6  # from each lag to the next, and the pairs of frames
 
 
 def worsens_overlaps(
-    cells: Cells, width: int, times: np.ndarray, gain: np.ndarray, offset: np.ndarray
+    cells: BandCells, width: int, times: np.ndarray, gain: np.ndarray, offset: np.ndarray
 ) -> bool:
     """Whether shifted frames, of rows of `width` cells, agree less after their gain and offset."""
     lags = _LAG_GROWTH ** np.arange(1, math.ceil(math.log(len(times), _LAG_GROWTH)))[:, None]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swarmseg.change.lattice import Cells, read_cells
+from swarmseg.change.lattice import BandCells, read_cells
 from swarmseg.change.moving import light_changes
 from swarmseg.change.panning import worsens_overlaps
 from swarmseg.change.shots import find_shots
@@ -22,7 +22,6 @@ NEGLIGIBLE = 0.05  # of a band's standard deviation
 
 _SHORTEST_SHOT = 16  # frames; unrelated pictures that correlate by chance make shorter ones
 _ROUNDING = 12**-0.5  # the standard deviation of its error
-_AS_IT_IS = np.ones(1), np.zeros(1)
 
 
 class SeriesLight(NamedTuple):
@@ -51,19 +50,17 @@ def match_series(image: Image) -> SeriesLight:
     return SeriesLight(gain, offset, np.any(matched, axis=0), any(varies), whole_type)
 
 
-def _fits_type(cells: Cells, gain: np.ndarray, offset: np.ndarray, dtype: np.dtype) -> bool:
+def _fits_type(cells: BandCells, gain: np.ndarray, offset: np.ndarray, dtype: np.dtype) -> bool:
     """Whether rounding is negligible, and the darkest and brightest cells stay within the type."""
     seen, limits = cells.contrast > 0, np.iinfo(dtype)
     level, contrast = gain * cells.level + offset, gain * cells.contrast
     darkest, brightest = (level + contrast * cells.shapes[:, end] for end in (0, -1))
     fine = NEGLIGIBLE * contrast[seen].mean() >= _ROUNDING
-    inside = (limits.min - NEGLIGIBLE * contrast <= darkest) & (
-        brightest <= limits.max + NEGLIGIBLE * contrast
-    )
-    return bool(fine and inside[seen].all())
+    beyond = np.maximum(limits.min - darkest, brightest - limits.max)
+    return bool(fine and (beyond <= NEGLIGIBLE * contrast)[seen].all())
 
 
-def _match_band(cells: Cells, layout: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, bool]:
+def _match_band(cells: BandCells, layout: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, bool]:
     """The (2, T) gains and offsets, which frames are in a shot, and whether its light varies."""
     shots, length = find_shots(cells.values, layout, _SHORTEST_SHOT), len(cells.values)
     lines, matched, varies = np.repeat([[1.0], [0.0]], length, 1), np.zeros(length, bool), False
@@ -72,15 +69,15 @@ def _match_band(cells: Cells, layout: tuple[int, ...]) -> tuple[np.ndarray, np.n
     # An empty frame, or a jump of the stage, does not undo the bleaching so far.
     latest = np.maximum.accumulate(np.arange(length) * matched)
     for times in shots:
-        gain, offset = own = _match_shot(cells, layout[-1], times) or _AS_IT_IS
-        gain_so_far, offset_so_far = lines[:, latest[max(times[0] - 1, 0)]]
-        lines[0, times], lines[1, times] = gain_so_far * gain, gain_so_far * offset + offset_so_far
-        varies |= own is not _AS_IT_IS
+        gain, offset = lines[:, latest[max(times[0] - 1, 0)]].tolist()
+        lines[0, times], lines[1, times] = gain, offset
+        if own := _match_shot(cells, layout[-1], times):
+            lines[:, times], varies = (gain * own[0], gain * own[1] + offset), True
     return lines[:, latest], matched, varies
 
 
 def _match_shot(
-    cells: Cells, width: int, times: np.ndarray
+    cells: BandCells, width: int, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The gains and offsets to its first frame; None if none outweighs the error of matching."""
     level, contrast = cells.level[times], cells.contrast[times]

@@ -11,7 +11,8 @@ from swarmseg.core.spread import scattered
 _ANCHORS, _WITNESSES = 4, 12  # frames that are tried as the anchor, and those that judge them
 _NEAR = 0.1  # standard deviations from the line, within which a cell did not change
 _NOISE_TAIL = 4.0  # in median differences: 97% of Gaussian ones are within 3.2, and 99% within 3.8
-_ERROR = 0.25  # of the tolerance: about 10 standard errors of a line through 256 cells
+_MOST_NOISE = 1.25  # with a wider tolerance, unrelated frames would begin to match
+_ERROR = 0.25  # of the tolerance: about 8 standard errors of a line through 256 cells
 _TRIALS = 32  # with half of the cells unchanged, all fail once in 10,000 times
 _REFITS = 2
 _BACKGROUND = 0.25  # the weight of a cell at the mean, which tells of the offset but not the gain
@@ -57,7 +58,7 @@ def _tolerance(frames: np.ndarray, following: np.ndarray) -> np.float32:
         np.sort(abs(each), None) for each in (following - frames, frames[1:] - frames[0])
     )
     limit = _NOISE_TAIL * steps[np.isfinite(steps).sum() // 2]
-    is_noise = leaps[int(0.97 * np.isfinite(leaps).sum())] <= limit
+    is_noise = leaps[int(0.97 * np.isfinite(leaps).sum())] <= limit <= _MOST_NOISE
     return np.float32(max(limit, _NEAR) if is_noise else _NEAR)
 
 

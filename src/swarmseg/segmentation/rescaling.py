@@ -56,12 +56,12 @@ def corrected(image: Image, correction: Correction) -> Image:
 def _in_whole_numbers(grid: np.ndarray, lines: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Each time point by its row of (gain, offset), rounded to the nearest value of `dtype`."""
     values, limits = np.empty(grid.shape, dtype), np.iinfo(dtype)
-    rows = values.reshape(len(grid), -1)
+    rows, low, high = values.reshape(len(grid), -1), np.float32(limits.min), np.float32(limits.max)
 
     def fill(times: slice) -> None:
         frames = np.ascontiguousarray(grid[times], grid.dtype.name).reshape(rows[times].shape)
         frames.flags.writeable = False  # or each type would be compiled twice
-        _round_lines(frames, lines[times], *np.float32([limits.min, limits.max]), rows[times])
+        _round_lines(frames, lines[times], low, high, rows[times])
 
     thread_map(fill, spans(len(grid), BLOCK_LEVELS // rows.shape[1]))
     return values
