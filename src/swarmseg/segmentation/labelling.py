@@ -25,6 +25,7 @@ from swarmseg.segmentation.legend import Legend
 from swarmseg.segmentation.planes import PlaneScale
 
 _SPATIAL_VALUES = 1 << 22  # in a block, of pixels x (classes + working copies of the channels)
+_SPARSE_VALUES = 1 << 21  # in a block, where only the few pixels whose label changed are read
 _WORKING_COPIES = 5
 _FEW_CLASSES = 4
 
@@ -85,16 +86,18 @@ class Labelling:
         """By component. Blocks leave theirs as they are labelled, which spares a second pass."""
         classifier, total = self._classifier, self._tallies.total()
 
-        def measured(function: Callable[[Block], Any], *extras: Array) -> Tally:
-            details = classifier.halo, self._size(), Tally.merge, extras
+        def measured(function: Callable[[Block], Any], size: int, *extras: Array) -> Tally:
+            details = classifier.halo, size, Tally.merge, extras
             return blocks.collect(function, self.image, "Measuring", *details)[0]
 
         if self._by_table and (levels := self._histogram or sample_values.histogram(self.image)):
             total = classifier.label_values(levels.values, True, levels.weights)[1]
-        total = total or measured(lambda block: classifier.labels(block, True)[1])
+        total = total or measured(lambda block: classifier.labels(block, True)[1], self._size())
         if self.labels is self._first:
             return total
-        return Tally.merge([total, measured(classifier.tally_change, self.labels, self._first)])
+        size = max(self._size(), _SPARSE_VALUES * classifier.pointwise)
+        change = measured(classifier.tally_change, size, self.labels, self._first)
+        return Tally.merge([total, change])
 
     def bias_field(self) -> Array | None:
         for step in self._classifier.spatial:

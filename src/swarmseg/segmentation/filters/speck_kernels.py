@@ -44,7 +44,7 @@ def absorb(
 
     `seeds` are all the pixels that are not yet known to last. Returns how many patches changed.
     """
-    patch = np.empty(min(limit, len(labels)) + 2 * len(axes), np.int64)
+    patch = np.empty(min(min_size, len(labels)) + 2 * len(axes), np.int64)
     border, changed = np.zeros(k + 1, np.int64), 0
     for seed in seeds:
         if states[seed] == _STAYS:
@@ -64,8 +64,10 @@ def absorb(
                     if not states[beside]:
                         patch[size], states[beside] = beside, _TRACED
                         size += 1
-            if size >= limit:
-                state = max(state, LASTS if size >= min_size else _STAYS)
+            if size >= min_size:  # Traced this far once, it need never be traced again.
+                state = LASTS
+        if size >= limit:
+            state = max(state, _STAYS)
         winner, longest = own, 0
         for tally in range(2 * (state < _STAYS)):  # Count the border, and then clear the counts.
             for j in range(size):

@@ -75,10 +75,12 @@ def _without_specks(labels: Array, image: Image, min_size: int, k: int) -> Array
         classes, states, limit = grid.ravel(), states.ravel(), 1
         mark_large(classes, states, axes, min_size)
         seeds = np.flatnonzero(states != LASTS)
-        while limit < min_size:  # The smallest go first, and may add up to a patch that stays.
+        changed = 0
+        # The smallest go first, and may add up to a patch that stays.
+        while limit < min_size or changed:
             limit = min(2 * limit, min_size)
-            while absorb(classes, states, seeds, axes, limit, min_size, k) and limit == min_size:
-                pass
+            changed = absorb(classes, states, seeds, axes, limit, min_size, k)
+            seeds = seeds[states[seeds] != LASTS]
         return grid[inside]
 
     halo = _speck_halo(image, min_size)
