@@ -7,6 +7,7 @@ import numpy as np
 
 from swarmseg.core.neighbours import REACH, Neighbourhood
 from swarmseg.core.spread import some_valid
+from swarmseg.core.threads import one_blas_thread
 
 _PROBES = 1 << 13
 _PROBE_VALUES = 1 << 18
@@ -82,7 +83,7 @@ def measure_noise(planes: np.ndarray, neighbourhood: Neighbourhood) -> Noise:
     # The difference along every axis at once is blind to slopes and to edges along an axis.
     cell = np.array(list(itertools.product(*(range(r + 1) for r in neighbourhood.unit))))
     signs = (-1.0) ** cell.sum(axis=1) / np.sqrt(len(cell))
-    fine, coarse = signs @ probes.around(cell), probes.differences(REACH)
+    fine, coarse = np.einsum("o,con->cn", signs, probes.around(cell)), probes.differences(REACH)
     # A flat background or clipped values would pass for silence, so the grainy part has its say.
     window = np.sort(probes.around(neighbourhood.window).sum(axis=0).T)
     distinct = 1 + (np.diff(window) > 0).sum(axis=1)
@@ -101,14 +102,16 @@ def quiet_variance(differences: np.ndarray, share: float) -> Variance:
     if vectors.shape[1] < _FEWEST_PROBES:
         return Variance()
     lengths = (vectors**2).sum(axis=0)
-    order = np.argsort(lengths)
-    quiet = lengths[order[: int(share * len(order))]].mean()
+    quiet = np.sort(lengths)[: int(share * len(lengths))].mean()
     if quiet == 0:
         return Variance()
-    most = vectors[:, order[: int(max(share, 0.8) * len(order))]]
-    # The shorter side gives the same eigenvalues sooner.
-    spectrum = np.linalg.eigvalsh(most @ most.T if len(most) < most.shape[1] else most.T @ most)
-    spectrum /= spectrum.sum()
+    spectrum = np.ones(1)
+    if len(vectors) > 1:
+        most = vectors[:, np.argsort(lengths)[: int(max(share, 0.8) * len(lengths))]]
+        with one_blas_thread():  # The shorter side gives the same eigenvalues sooner.
+            gram = most @ most.T if len(most) < most.shape[1] else most.T @ most
+            spectrum = np.linalg.eigvalsh(gram)
+        spectrum /= spectrum.sum()
     # Squared lengths are close to a gamma distribution; this undoes the trimming of its mean.
     shape = 0.5 / (spectrum**2).sum()
     total = quiet * share / gammainc(shape + 1, gammaincinv(shape, share))

@@ -22,6 +22,7 @@ from swarmseg.core.noise import measure_noise
 from swarmseg.features.denoise import denoised_planes
 from swarmseg.features.filter_kernels import box_sums
 from swarmseg.segmentation.filters.base import Assignment, LabelFilter
+from swarmseg.segmentation.filters.patches import Patches
 from swarmseg.segmentation.filters.smoothing import Smoothing, strength_for
 
 if TYPE_CHECKING:
@@ -70,12 +71,12 @@ def _needs_firm_vote(training: "Training") -> bool:
         return False
     if training.has_impulses():
         return True
-    _, planes, classes = training.planes(training.images[:1])
+    scale, planes, classes = training.planes(training.images[:1])
     noise = measure_noise(planes, training.neighbourhood)
     if squared_gaps(classes.centers).min() >= _OVERLAPPING**2 * noise.fine.peak:
         return False
     quiet = denoised_planes(planes, training.neighbourhood, noise, 1.0)
-    return strength_for(quiet, classes, training.neighbourhood) > 0.5
+    return strength_for([Patches(scale, quiet, classes, training.neighbourhood)]) > 0.5
 
 
 class Passes(NamedTuple):

@@ -4,21 +4,22 @@ How far each goes follows from the measured noise, so an image with none keeps i
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from swarmseg.cluster.models import ClassModel
-from swarmseg.cluster.objective import nearest
 from swarmseg.cluster.validity import squared_gaps
 from swarmseg.core.errors import check_number
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import Noise, Variance, measure_noise
 from swarmseg.core.sample_tiles import Tiles
+from swarmseg.core.spread import scattered
 from swarmseg.features.denoise import denoise_halo, denoised, denoised_planes
 from swarmseg.features.filter_kernels import box_sums
 from swarmseg.segmentation.filters.base import Assignment, LabelFilter
+from swarmseg.segmentation.filters.patches import Patches, assigned
 from swarmseg.segmentation.filters.rim_kernels import find_rims
 from swarmseg.segmentation.filters.vote_kernels import relax
 from swarmseg.segmentation.planes import PlaneScale
@@ -41,6 +42,7 @@ _FEWEST_RIM_PIXELS = 16
 _FEWEST_RIMS = 0.03  # for each pair of neighbours in different classes
 _RIM_STRAYING = 2.5  # how much further from their centres rim pixels lie than others, in a blur
 _RIM_OFFSET = 0.05  # and at least so far, as a share of the gap between two centres
+_STRAYING_PROBES = 1 << 13  # enough for a median to within a few percent
 
 _CLOSEST = 0.75  # standard deviations of the noise between two classes that are counted
 _UNMENDED = 0.05  # times the squared rate of impulses: the share that stays, in clumps
@@ -71,15 +73,14 @@ class Smoothing(LabelFilter):
 
     def adapt(self, training: "Training") -> None:
         """Having smoothed at full strength, ease off for fine structure and drop false rims."""
-        eased = Smoothing(strength_for(*training.planes()[1:], training.neighbourhood))
+        patches = _patches_of(training)
+        eased = Smoothing(strength_for(patches))
         training.set_filter(eased)
         if eased.strength < 1:
             training.prefilter()
             training.refit()
-        rims = []
-        for index, tiles in enumerate(training.tiles):
-            scale, planes, classes = training.planes([training.images[index]])
-            rims.append(_false_rims(planes, classes, tiles, scale))
+            patches = _patches_of(training)
+        rims = [_false_rims(*each) for each in zip(patches, training.tiles, strict=True)]
         if any(rim.any() for rim in rims):
             pairs = zip(training.images, rims, strict=True)
             training.images = [replace(image, mask=image.mask & ~rim) for image, rim in pairs]
@@ -102,7 +103,7 @@ class Smoothing(LabelFilter):
         lattice = Lattice.around(assignment.planes, neighbourhood.radii)
         rows = lattice.pack(assignment.planes)
         quiet = denoised(rows, lattice, neighbourhood, noise, self.strength)
-        labels = _assign(quiet, classes, lattice)
+        labels = assigned(quiet, classes, lattice)
         if self.rims:
             # Denoising leaves ledges on a noisy ramp, which would pass for real bands.
             ledged = _LEDGE_NOISE**2 * squared_gaps(classes.centers).min() < noise.fine.peak
@@ -114,7 +115,7 @@ class Smoothing(LabelFilter):
         if rounds:
             rows += np.float32(self._at(_DENOISED_SHARE)) * (quiet - rows)
             noisy, precision = classes.under_noise(noise.blend(self.strength).peak)
-            costs, own = noisy.costs(rows), _assign(rows, noisy, lattice)
+            costs, own = noisy.costs(rows), assigned(rows, noisy, lattice)
             steps, pulls = lattice.steps(voters), self._at(_PULL) * weights
             state = labels, np.full(len(labels), _FIRST_MARGIN, np.float32)
             for _ in range(rounds):
@@ -143,16 +144,20 @@ class Smoothing(LabelFilter):
         return ends[0] + self.strength * (ends[1] - ends[0])
 
 
-def strength_for(planes: np.ndarray, classes: ClassModel, neighbourhood: Neighbourhood) -> float:
+def strength_for(patches: Sequence[Patches]) -> float:
     """How broad the classes' patches are in denoised planes, from 0 to 1 in tenths."""
-    lattice = Lattice.around(planes, neighbourhood.unit)
-    labels = _assign(lattice.pack(planes), classes, lattice)
-    present, (same, different) = labels >= 0, _adjacent_pairs(labels, lattice)
-    chance = ((np.bincount(labels[present]) / present.sum()) ** 2).sum()
+    sizes = np.add.reduce([each.sizes for each in patches])
+    same, different = np.add.reduce([each.adjacent_pairs for each in patches]).tolist()
+    chance = ((sizes / sizes.sum()) ** 2).sum()
     if chance == 1:
         return 1.0
     log_odds = math.log((same + 1) / (different + 1) * (1 - chance) / chance)
     return round(float(np.interp(log_odds, _LOG_ODDS, (0, 1))), 1)
+
+
+def _patches_of(training: "Training") -> list[Patches]:
+    pairs = zip(training.images, training.tiles, strict=True)
+    return [Patches(*training.planes([image]), tiles.neighbourhood) for image, tiles in pairs]
 
 
 def _noise(tiles: Tiles, scale: PlaneScale) -> Noise:
@@ -181,46 +186,29 @@ def _drop_traces(training: "Training") -> None:
         )
 
 
-def _false_rims(
-    planes: np.ndarray, classes: ClassModel, tiles: Tiles, scale: PlaneScale
-) -> np.ndarray:
+def _false_rims(patches: Patches, tiles: Tiles) -> np.ndarray:
     """(Z, Y, X): where blurred edges of denoised planes pass through a third class, if they do.
 
     A real thin band between two classes sits on its centre as well as other pixels do. The rim of a
     blurred edge merely passes by.
     """
-    lattice = Lattice.around(planes, tiles.neighbourhood.unit)
-    rows, centers = lattice.pack(planes), classes.centers
-    labels, strayed = nearest(rows, centers)
-    labels[lattice.absent] = -1
+    rows, labels, centers = patches.rows, patches.labels, patches.classes.centers
+    places = _rims(rows, labels, centers, patches.lattice, tiles.neighbourhood)[0]
     rims = np.zeros(len(labels), bool)
-    rims[_rims(rows, labels, centers, lattice, tiles.neighbourhood)[0]] = True
-    if rims.sum() < max(_FEWEST_RIM_PIXELS, _FEWEST_RIMS * _adjacent_pairs(labels, lattice)[1]):
-        return np.zeros(planes.shape[1:], bool)
-    gap = squared_gaps(centers).min(axis=1)[labels[rims]].mean()
-    straying = np.median(strayed[rims])
+    if len(places) < max(_FEWEST_RIM_PIXELS, _FEWEST_RIMS * patches.adjacent_pairs[1]):
+        return patches.lattice.unpack(rims)
+
+    def straying(among: np.ndarray) -> float:
+        some = among[scattered(len(among), _STRAYING_PROBES)]
+        return float(np.median(((rows.T[some] - centers[labels[some]]) ** 2).sum(axis=1)))
+
+    rims[places], strayed = True, straying(places)
     blurred = (
-        straying > _RIM_OFFSET**2 * gap
-        and straying > _RIM_STRAYING**2 * np.median(strayed[(labels >= 0) & ~rims])
-        and straying > _noise(tiles, scale).fine.total
+        strayed > _RIM_OFFSET**2 * squared_gaps(centers).min(axis=1)[labels[places]].mean()
+        and strayed > _RIM_STRAYING**2 * straying(np.flatnonzero((labels >= 0) & ~rims))
+        and strayed > _noise(tiles, patches.scale).fine.total
     )
-    return lattice.unpack(rims & blurred)
-
-
-def _assign(rows: np.ndarray, classes: ClassModel, lattice: Lattice) -> np.ndarray:
-    labels = classes.assign(rows)
-    labels[lattice.absent] = -1
-    return labels
-
-
-def _adjacent_pairs(labels: np.ndarray, lattice: Lattice) -> tuple[int, int]:
-    """How many pairs of adjacent pixels are in one class, and how many in two."""
-    present, same, different = labels >= 0, 0, 0
-    for step in lattice.axes:
-        both, equal = present[step:] & present[:-step], labels[step:] == labels[:-step]
-        same += int(np.count_nonzero(both & equal))
-        different += int(np.count_nonzero(both & ~equal))
-    return same, different
+    return patches.lattice.unpack(rims & blurred)
 
 
 def _box_means(rows: np.ndarray, lattice: Lattice) -> np.ndarray:
