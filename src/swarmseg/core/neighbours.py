@@ -71,7 +71,6 @@ class Lattice:
         self._shape = tuple(size + 2 * pad for size, pad in sides)
         self._core: tuple[Any, ...] = (..., *(slice(pad, pad + size) for size, pad in sides))
         self._strides = np.array([math.prod(self._shape[axis + 1 :]) for axis in range(3)])
-        self._present: Any = bool(valid.all()) or valid
         padded = np.zeros(math.prod(self._shape), bool)
         self.unpack(padded)[...] = valid
         self.valid = padded.astype(np.float32)  # 1 or 0
@@ -99,11 +98,9 @@ class Lattice:
         return rows.reshape(*rows.shape[:-1], *self._shape)[self._core]
 
     def planes(self, rows: np.ndarray) -> np.ndarray:
-        """Rows as planes."""
-        values = self.unpack(rows)
-        return (
-            values if self._present is True else np.where(self._present, values, np.float32(np.nan))
-        )
+        """Rows as planes, in place."""
+        rows[..., self.absent] = np.nan
+        return self.unpack(rows)
 
 
 def stacked(pieces: Sequence[np.ndarray], fill: float) -> np.ndarray:

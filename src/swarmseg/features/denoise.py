@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from swarmseg.core.blocks import Block, map_blocks
+from swarmseg.core.blocks import Block, collect
 from swarmseg.core.image import Image
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import Noise
@@ -20,6 +20,8 @@ _PATCH_WIDTHS = (4.0, 6.0)  # at no strength and at full strength
 _GUIDED_WIDTH = 2.0
 _FLATTENING_WIDTHS = (4.0,)
 _MOTTLE_WIDTHS = (3.0, 1.5, 1.5, 1.5, 1.5)
+
+_BLOCK_VALUES = 1 << 19
 
 _ALIKE = 6.0  # times the median squared difference between pixels two apart, where weights reach 0
 _SQUARE = np.array([(0, y, x) for y in range(-2, 3) for x in range(-2, 3) if y or x])
@@ -61,16 +63,19 @@ def denoised_planes(
 ) -> np.ndarray:
     """`denoised` of whole planes, on every core."""
 
-    def of(block: Block) -> np.ndarray:
-        piece = np.moveaxis(block.pixels, -1, 0)
-        lattice = Lattice.around(piece, neighbourhood.radii)
-        quiet = denoised(lattice.pack(piece), lattice, neighbourhood, noise, strength)
-        return np.moveaxis(lattice.planes(quiet), 0, -1)
+    quiet = np.empty(planes.shape, np.float32)
 
-    image = Image(np.moveaxis(planes, 0, -1), "ZYXC")
+    def fill(block: Block) -> None:
+        valid, corner = block.pixels[..., 0], block.origin[1:]
+        window = [slice(start, start + n) for start, n in zip(corner, valid.shape, strict=True)]
+        lattice = Lattice(valid, neighbourhood.radii)
+        rows = denoised(lattice.pack(planes[:, *window]), lattice, neighbourhood, noise, strength)
+        quiet[:, *window][:, *block.core] = lattice.planes(rows)[:, *block.core]
+
     halo = denoise_halo(neighbourhood, noise, strength).tolist()
-    quiet = map_blocks(of, image, "Denoising", np.float32, (len(planes),), halo)
-    return np.moveaxis(quiet[0], -1, 0)
+    counted = Image(~np.isnan(planes[0]), "ZYX")
+    collect(fill, counted, "Denoising", halo, _BLOCK_VALUES // len(planes))
+    return quiet
 
 
 def denoised(
