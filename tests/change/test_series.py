@@ -106,7 +106,7 @@ def test_unrelated_frames_are_left_alone():
     corners = np.random.default_rng(0).integers(0, 448, (LENGTH, 2))
     picture = data.camera()
     crops = np.array([picture[y : y + 64, x : x + 64] for y, x in corners])
-    for scene in (crops, np.full(crops.shape, 100)):
+    for scene in (crops, crops[::10].repeat(10, 0), np.full(crops.shape, 100)):
         found = match_images([ss.Image(filmed(scene, "flicker"), "TYX")])
         assert (found.corrections, found.matched) == ((None,), (False,))
 

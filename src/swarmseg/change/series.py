@@ -20,7 +20,9 @@ from swarmseg.core.threads import thread_map
 
 NEGLIGIBLE = 0.05  # of a band's standard deviation
 
-_SHORTEST_SHOT = 16  # frames; unrelated pictures that correlate by chance make shorter ones
+# A shot is matched if it has so many frames, or this share of them all. Shorter ones arise by
+# chance among unrelated pictures, and each is one more chance to take movement for light.
+_SHOT_FRAMES, _SHOT_SHARE = 64, 1 / 8
 _ROUNDING = 12**-0.5  # the standard deviation of its error
 
 
@@ -62,7 +64,8 @@ def _fits_type(cells: BandCells, gain: np.ndarray, offset: np.ndarray, dtype: np
 
 def _match_band(cells: BandCells, layout: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, bool]:
     """The (2, T) gains and offsets, which frames are in a shot, and whether its light varies."""
-    shots, length = find_shots(cells.values, layout, _SHORTEST_SHOT), len(cells.values)
+    length = len(cells.values)
+    shots = find_shots(cells.values, layout, min(_SHOT_FRAMES, int(_SHOT_SHARE * length)))
     lines, matched, varies = np.repeat([[1.0], [0.0]], length, 1), np.zeros(length, bool), False
     for times in shots:
         matched[times] = True
