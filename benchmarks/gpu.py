@@ -126,7 +126,9 @@ def iterations():
 def whole_calls():
     libraries()
     picture, stack, bands, cells = photograph(), volume(), cube(), shapes()
-    model = ss.segment(bands[:64], K, channel_axis=-1).model
+    fuzzy, automatic = (
+        ss.segment(bands[:64], K, method, channel_axis=-1).model for method in ("fcm", "auto")
+    )
 
     def same_borders(found, expected):  # One region more would renumber all the later ones.
         return (np.diff(found) != 0) == (np.diff(expected) != 0)
@@ -151,8 +153,14 @@ def whole_calls():
             np.equal,
         ),
         (
-            f"`Model.apply`, 1 megapixel x {BANDS} bands",
-            lambda x: model.apply(x, -1).labels,
+            f"`Model.apply`, fcm, 1 megapixel x {BANDS} bands",
+            lambda x: fuzzy.apply(x, -1).labels,
+            bands,
+            np.equal,
+        ),
+        (
+            f"The same with the {automatic.classes.name} classes that `auto` chose",
+            lambda x: automatic.apply(x, -1).labels,
             bands,
             np.equal,
         ),
@@ -160,7 +168,8 @@ def whole_calls():
     return Table(
         "Whole calls",
         f"{hardware()}. Everything that the call does, on 8- or 16-bit pixels in main memory. "
-        "Surveys, the search and the merging of regions stay on the CPU.",
+        "Sampling, the search, the merging of regions and all labelling by gmm classes stay on "
+        "the CPU.",
         ("Call", "CPU", "GPU", "Speed-up", "Pixels that agree"),
         [race(name, job, image[:48], image, agree) for name, job, image, agree in calls],
     )
@@ -204,7 +213,7 @@ def passes():
         yield row(
             f"Labelling, {name}",
             rows.nbytes + weights.size,
-            lambda: clusters.classify(rows, start),
+            lambda: clusters.classify(rows, start)[0],
             lambda: plain.labels(values, start),
             lambda found, expected: found.copy_to_host() == expected.get(),
         )
@@ -247,7 +256,8 @@ def passes():
         "One pass over data on the GPU",
         f"{hardware()}. A copy on the GPU moves {copy / 1e9:.0f} GB/s, read plus written. A pass "
         "counts each input read once and each output written once, and is timed from the host, "
-        "launches included. A spatial FCM step is bound by arithmetic, not by memory.",
+        "with its launches and the transfer of its centres and sums. The spatial step is bound by "
+        "arithmetic, not by memory, and so is the FCM pass on 200 bands.",
         ("Pass", "Fused", "Plain CuPy", "Speed-up", "GB/s", "Share of a copy's"),
         rows,
     )

@@ -42,6 +42,12 @@ def used(monkeypatch):
         sizes.append(size)
         return gpu.to_gpu(poisoned(size, dtype))
 
+    def scratch(role, size, dtype, reused=gpu.scratch):
+        there = reused(role, size, dtype)
+        there.copy_to_device(poisoned(size, dtype))
+        return there
+
+    monkeypatch.setattr(gpu, "scratch", scratch)
     monkeypatch.setattr(gpu, "LEAST_WORK", 0)
     monkeypatch.setattr(gpu, "empty", empty)
     monkeypatch.setattr(gpu, "_scratch", {})

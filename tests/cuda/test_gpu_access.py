@@ -46,6 +46,8 @@ def test_the_array_interface_is_all_that_an_array_needs(stand_in):
     np.testing.assert_array_equal(ss.segment(bare, 2, "kmeans").labels, np.eye(9) + 1)
 
 
-def test_scratch_memory_is_shared(used):
-    assert [gpu.scratch(size, np.float32).size for size in (8, 5, 8, 9, 3)] == [8, 5, 8, 9, 3]
-    assert used == [8, 9]
+def test_scratch_memory_is_reused_within_a_role(used):
+    sizes = [8, 5, 5, 8, 9, 3]
+    assert [gpu.scratch("sums", size, np.float32).size for size in sizes] == sizes
+    gpu.scratch("centers", 2, np.float32)
+    assert used == [8, 9, 2]

@@ -1,5 +1,7 @@
 """Whole jobs on the GPU against the same jobs on the CPU."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import swarmseg as ss
 from swarmseg.core import sample, sample_values
 from swarmseg.cuda import gpu
 from swarmseg.edges import simulate
+from swarmseg.features.base import Chain
 from swarmseg.regions import mean_shift_filter
 
 SHAPE = (5, 6) if gpu.SIMULATED else (301, 403)
@@ -140,6 +143,36 @@ def test_a_lazy_result_keeps_its_device(used):
         ask()
         assert used
     assert_same_classes(found, expected)
+
+
+@pytest.mark.parametrize("method", ["fcm", "sfcm"])
+def test_the_gpu_is_free_while_the_cpu_finds_features(used, monkeypatch, method):
+    expected, free = ss.segment(picture(3), 3, method, features="log"), []
+
+    def try_turn():
+        free.append(gpu._turn.acquire(blocking=False))
+        if free[-1]:
+            gpu._turn.release()
+
+    def rows(chain, values, find=Chain.rows):
+        other.submit(try_turn).result()
+        return find(chain, values)
+
+    monkeypatch.setattr(Chain, "rows", rows)
+    monkeypatch.setattr("swarmseg.cuda.pixels.BLOCK_VALUES", picture(3).size // 4)
+    with ThreadPoolExecutor(1) as other:
+        assert_same_classes(expected.model.apply(picture(3), device="cuda"), expected)
+    assert used
+    assert set(free) == {True}
+
+
+@needs_hardware
+def test_jobs_on_new_threads_do_not_mix(used):
+    results = [ss.segment(picture(3), k, "fcm") for k in (2, 3)] * 4
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda each: each.model.apply(picture(3), device="cuda"), results)
+    for pair in zip(found, results, strict=True):
+        assert_same_classes(*pair)
 
 
 def test_too_many_classes_are_left_to_the_cpu(used):

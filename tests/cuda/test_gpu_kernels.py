@@ -10,7 +10,7 @@ from shift_reference import share_that_agrees, shift_cases, slow_shift_pixels
 from swarmseg.cluster.objective import FuzzyObjective, HardObjective
 from swarmseg.cuda import clusters, gpu, network
 from swarmseg.cuda.cluster_kernels import MEMBERSHIPS, TALLY, Layout
-from swarmseg.cuda.shares import TALLIED, as_tally
+from swarmseg.cuda.sums import Split, totals
 from swarmseg.edges.library import cross
 from swarmseg.edges.network import run_network
 from swarmseg.regions.shift import shift_pixels
@@ -72,6 +72,24 @@ def assert_textbook_step(samples, centers, m):
     assert cost == pytest.approx(expected_cost, rel=1e-5)
 
 
+def assert_textbook_classes(samples, centers, m):
+    shares, squared = cluster_reference.slow_memberships(samples, centers, m)
+    rows = gpu.to_gpu(samples.rows)
+    labels = clusters.classify(rows, centers)[0].copy_to_host()
+    assert (labels == squared.argmin(axis=1) + 1).mean() > 0.9999
+    found = clusters.classify(rows, centers, m, MEMBERSHIPS)[0].copy_to_host()
+    np.testing.assert_allclose(found.reshape(shares.shape), shares, atol=1e-5)
+    tallied, tally = clusters.classify(rows, centers, m, TALLY)
+    np.testing.assert_array_equal(tallied.copy_to_host(), labels)
+    cost = (shares ** (m or 1) * squared).sum()
+    expected = cluster_reference.slow_tally(
+        shares.T, np.ones(len(labels)), np.bincount(labels - 1, None, len(centers)), cost
+    )
+    assert tally.counts.tolist() == expected.counts.tolist()
+    for name in ("cost", "squares", "entropy"):
+        assert getattr(tally, name) == pytest.approx(getattr(expected, name), rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("channels", "dtype", "m"),
     [(1, "f8", 7.0), (2, "f4", 1.25), (3, "f4", 2.0), (3, "f4", None), (11, "f4", 1.7)],
@@ -79,32 +97,45 @@ def assert_textbook_step(samples, centers, m):
 def test_a_pass_is_the_textbook_step(channels, dtype, m):
     samples, centers = cluster_reference.random_case(channels, channels, dtype, COUNT)
     assert_textbook_step(samples, centers, m)
-    shares, squared = cluster_reference.slow_memberships(samples, centers, m)
-    rows = gpu.to_gpu(samples.rows)
-    labels = clusters.classify(rows, centers).copy_to_host()
-    assert (labels == squared.argmin(axis=1) + 1).mean() > 0.9999
-    found = clusters.classify(rows, centers, m, MEMBERSHIPS).copy_to_host()
-    np.testing.assert_allclose(found.reshape(shares.shape), shares, atol=1e-5)
-    tally = as_tally(gpu.totals(clusters.classify(rows, centers, m, TALLY), 5 + TALLIED))
-    cost = (shares ** (m or 1) * squared).sum()
-    expected = cluster_reference.slow_tally(
-        shares.T, np.ones(COUNT), np.bincount(labels - 1, None, 5), cost
-    )
-    assert tally.counts.tolist() == expected.counts.tolist()
-    for name in ("cost", "squares", "entropy"):
-        assert getattr(tally, name) == pytest.approx(getattr(expected, name), rel=1e-5)
+    assert_textbook_classes(samples, centers, m)
 
 
-@pytest.mark.parametrize(("tile", "staged"), [(2, True), (4, False)])
-def test_threads_that_share_a_pixel_agree(monkeypatch, tile, staged):
-    monkeypatch.setattr(Layout, "fitting", lambda *shape: Layout(8, tile, staged))
+@pytest.mark.parametrize(
+    "layout", [Layout(8, 1, 2, True, Split(8, 1, 2)), Layout(4, 2, 4, False, Split(2, 2, 5))]
+)
+def test_threads_that_share_a_pixel_agree(monkeypatch, layout):
+    monkeypatch.setattr(Layout, "fitting", lambda *shape: layout)
     assert_textbook_step(*cluster_reference.random_case(0, 9, count=13, k=3), 2.0)
 
 
 @pytest.mark.skipif(gpu.SIMULATED, reason="too slow to simulate")
-@pytest.mark.parametrize(("channels", "k"), [(200, 8), (224, 16), (1000, 5), (6, 64), (4, 1)])
-def test_many_bands_or_classes(channels, k):
-    assert_textbook_step(*cluster_reference.random_case(0, channels, count=3001, k=k), 1.5)
+@pytest.mark.parametrize(
+    ("channels", "k", "dtype"),
+    [
+        *[(*shape, "f4") for shape in [(200, 8), (224, 16), (1000, 5), (45, 17), (6, 64), (4, 1)]],
+        (40, 64, "f8"),
+        (2000, 3, "f8"),
+    ],
+)
+def test_many_bands_or_classes(channels, k, dtype):
+    samples, centers = cluster_reference.random_case(0, channels, dtype, 3001, k)
+    assert_textbook_step(samples, centers, 1.5)
+    assert_textbook_classes(samples, centers, 1.5)
+
+
+@pytest.mark.parametrize("channels", [3, 11])
+def test_blocks_that_take_many_tiles(monkeypatch, channels):
+    monkeypatch.setattr(gpu, "_BUSY_BLOCKS", gpu._FEWEST_BLOCKS)
+    samples, centers = cluster_reference.random_case(
+        0, channels, count=COUNT * (1 if gpu.SIMULATED else 9)
+    )
+    assert_textbook_step(samples, centers, 2.0)
+    assert_textbook_classes(samples, centers, 2.0)
+
+
+def test_totals_take_every_term_once():
+    terms = np.random.default_rng(0).integers(1, 1 << 24, (3, 33 * gpu.THREADS + 1))
+    assert totals(gpu.to_gpu(terms, np.float32), 3).tolist() == terms.sum(axis=1).tolist()
 
 
 def test_samples_that_do_not_fit_go_through_in_pieces(monkeypatch):
@@ -116,5 +147,5 @@ def test_samples_that_do_not_fit_go_through_in_pieces(monkeypatch):
 @pytest.mark.parametrize("m", [1 + 1e-9, 2.0])
 def test_a_pixel_on_a_centre_is_wholly_in_its_class(m):
     centers = np.array([[0.0], [3.0], [1e12]])
-    shares = clusters.classify(gpu.to_gpu(centers, np.float32), centers, m, MEMBERSHIPS)
+    shares = clusters.classify(gpu.to_gpu(centers, np.float32), centers, m, MEMBERSHIPS)[0]
     np.testing.assert_allclose(shares.copy_to_host(), np.eye(3).ravel(), atol=1e-6)

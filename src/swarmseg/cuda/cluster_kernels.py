@@ -1,7 +1,8 @@
 """The fused passes of k-means and fuzzy c-means over (channels, n) rows.
 
 Each is compiled for one count of channels and classes, so that a pixel's distances stay in
-registers. Centres are (channels, k).
+registers. Centres are (channels, k). Blocks take tiles in turn, so that those which run together
+read neighbouring memory. Some loops are `while` loops, since the compiler unrolls those better.
 """
 
 from functools import cache
@@ -9,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swarmseg.cuda.gpu import SHARED_BYTES, THREADS, GpuArray, Kernel, at, cuda, kernel
+from swarmseg.cuda import gpu
+from swarmseg.cuda.gpu import SHARED_BYTES, THREADS, GpuArray, Kernel, at, cuda, helper, kernel
 from swarmseg.cuda.shares import (
     MOST_CLASSES,
     ONE,
@@ -17,62 +19,82 @@ from swarmseg.cuda.shares import (
     ZERO,
     add_channel,
     add_to_tally,
+    at_once,
     clear,
     nearest,
     power,
     share,
 )
+from swarmseg.cuda.sums import Split, write_sums
+
+Pair = tuple[int, int]  # along the channels and the pixels
 
 LABELS, MEMBERSHIPS, TALLY = range(3)
-_LOADS_AT_ONCE = 8  # A thread asks for several values before it uses any, to hide the wait.
-
-
-class Split(NamedTuple):
-    """How a block adds up a tile: `lanes` threads across the channels, `slices` along the tile."""
-
-    lanes: int
-    slices: int
-    rounds: int  # channels for each lane
-
-    @classmethod
-    def of(cls, channels: int, threads: int, tile: int) -> "Split":
-        lanes = min(channels + 1, threads)  # The weight is one more channel, of ones.
-        return cls(lanes, min(threads // lanes, tile), -(-(channels + 1) // lanes))
+_BANKS = 32  # of shared memory
+_FAIR_TILE = 16  # pixels; down to this, room for the centres gains more than a larger tile (H100)
+_CHANNELS_AT_ONCE = 8  # A thread asks for several values before it uses any, to hide the wait.
 
 
 class Layout(NamedTuple):
     threads: int
+    pixels: int  # that a thread measures at once, for one reading of the centres
     tile: int  # pixels that a block holds at once
     staged: bool  # whether it holds the centres too
+    split: Split
 
     @classmethod
     @cache
     def fitting(cls, channels: int, k: int, itemsize: int) -> "Layout | None":
-        """The largest tile that shared memory holds, if any."""
-        for tile in (THREADS >> halvings for halvings in range(THREADS.bit_length() - 1)):
-            for threads in (THREADS, THREADS // 2, THREADS // 4):
-                spare = SHARED_BYTES // itemsize - (channels + 1) * (tile + 1) - threads * k - 32
-                if spare >= 0 and tile <= threads and k <= MOST_CLASSES:
-                    return cls(threads, tile, spare >= channels * k)
-        return None
+        """The quickest that shared memory holds, if any."""
+        found = []
+        for threads, pixels in ((THREADS // 2, at_once(k)), (THREADS // 2, 1), (THREADS // 4, 1)):
+            for across in (1 << bits for bits in range(threads.bit_length())):
+                held = ((channels + 1) * (across + 1) + threads * _pitch(k)) * pixels
+                spare = SHARED_BYTES // itemsize - held - 3 * _BANKS  # for padding
+                if spare >= 0 and k <= MOST_CLASSES:
+                    split, staged = Split.of(channels, k, threads, across), spare >= channels * k
+                    found.append(cls(threads, pixels, across * pixels, staged, split))
+        return max(found, key=cls.merit, default=None)
+
+    def merit(self) -> tuple[int, ...]:
+        return self.threads, self.staged and self.tile >= _FAIR_TILE, self.tile, self.pixels
+
+
+def _in_fours(length: int) -> int:
+    """A shared array's length. One load fetches four numbers, aligned, even at the array's end."""
+    return length // 4 * 4 + 4
+
+
+def _pitch(k: int) -> int:
+    """Room for a number per class. An odd count of fours puts neighbours in different banks."""
+    return 4 * (-(-k // 4) | 1)
+
+
+@helper
+def _fetch(mine: GpuArray, rows: GpuArray, shape: Pair, first: Pair, steps: Pair) -> None:
+    """Fill `mine` from evenly spaced channels and pixels, with zeros beyond the rows' shape."""
+    channels, count = shape
+    index = first[0] * count + first[1]
+    for i in range(mine.shape[0]):
+        for p in range(mine.shape[1]):
+            inside = (first[0] + i * steps[0] < channels) & (first[1] + p * steps[1] < count)
+            mine[i, p] = rows[at(index + p * steps[1])] if inside else ZERO
+        index += steps[0] * count
 
 
 @cache
 def sums_kernel(channels: int, k: int, real: type, layout: Layout) -> Kernel:
-    """Reads each value once. A thread has a pixel for the distances, then a channel for the sums.
+    """Reads each value once. A thread has pixels for the distances, then channels for the sums.
 
-    `partial` is (k * (channels + 1) + 1, blocks * slices); its last row is the cost.
+    The last of a thread's sums is the cost.
     """
-    threads, tile, staged = layout
-    parts, stride = threads // tile, tile + 1  # An odd stride puts channels in different banks.
-    lanes, slices, rounds = Split.of(channels, threads, tile)
-    loads, terms = -(-channels // parts), -(-tile // slices)
-    tile_bits, kept, staging = tile.bit_length() - 1, rounds * k, channels * k * staged
-    # Lengths in fours keep every array aligned, so that one load can fetch four centres.
-    held, nearby, pulled, pieces = (
-        length // 4 * 4 + 4
-        for length in ((channels + 1) * stride, staging, tile * k, (threads - tile) * k)
-    )
+    threads, pixels, tile, staged, (lanes, slices, rounds) = layout
+    across = tile // pixels  # threads along the tile; each `part` of so many takes some channels
+    parts, across_bits = threads // across, across.bit_length() - 1
+    stride = tile + max(pixels, _BANKS // lanes)  # so that a warp's channels are in different banks
+    loads, owned, kept = -(-channels // parts), -(-tile // threads), rounds * k + 1
+    staging, terms, pitch = channels * k * staged, across // slices, _pitch(k)
+    held, nearby, pieces = map(_in_fours, ((channels + 1) * stride, staging, parts * tile * pitch))
 
     def add_up(
         rows: GpuArray,
@@ -81,134 +103,133 @@ def sums_kernel(channels: int, k: int, real: type, layout: Layout) -> Kernel:
         m: float,
         exponent: float,
         tiny: float,
-        tiles: int,
         partial: GpuArray,
     ) -> None:
         values = cuda.shared.array(held, real)
         near = cuda.shared.array(nearby, real)
-        pulls = cuda.shared.array(pulled, real)
-        others = cuda.shared.array(pieces, real)
+        pulls = cuda.shared.array(pieces, real)  # Each part's distances come here first.
+        gaps = cuda.local.array((pixels, k), real)
         work = cuda.local.array(k, real)
-        mine = cuda.local.array(loads, real)
+        mine = cuda.local.array((loads, pixels), real)
+        heavy = cuda.local.array((1, owned), real)
         sums = cuda.local.array(kept, real)
         # Masks and shifts tell the compiler these ranges, so that it drops tests and joins loads.
-        thread, block, count = cuda.threadIdx.x & (threads - 1), cuda.blockIdx.x, len(weights)
-        part, place = thread >> tile_bits, thread & (tile - 1)
-        piece, lane = thread // lanes, thread % lanes
+        thread, count = cuda.threadIdx.x & (threads - 1), len(weights)
+        part, place = thread >> across_bits, thread & (across - 1)
+        piece, lane = thread // lanes, thread & (lanes - 1)
+        first, step = cuda.blockIdx.x * tile, cuda.gridDim.x * tile
         for i in range(thread, staging, threads):
             near[i] = centers[i]
-        values[channels * stride + place] = ONE
+        for p in range(thread, tile, threads):
+            values[channels * stride + p] = ONE
         clear(sums)
-        cost = real(0)
-        for first in range(block * tiles * tile, min((block + 1) * tiles * tile, count), tile):
-            pixel = min(first + place, count - 1)
-            weight = weights[at(pixel)] if first + place < count else ZERO
-            index = part * count + pixel
-            for i in range(loads):
-                mine[i] = rows[at(index)] if i * parts + part < channels else ZERO
-                index += parts * count
+        _fetch(mine, rows, (channels, count), (part, first + place), (parts, across))
+        while first < count:
+            _fetch(heavy, weights, (1, count), (0, first + thread), (1, threads))
             cuda.syncthreads()
-            clear(work)
-            for i in range(loads):
-                channel = i * parts + part
-                if channel < channels:
-                    values[at(channel * stride + place)] = mine[i]
-                    add_channel(work, mine[i], near if staged else centers, channel)
-            if parts > 1:
-                if part > 0:
-                    for j in range(k):
-                        others[at(((part - 1) * k + j) * tile + place)] = work[j]
-                cuda.syncthreads()
-            if part == 0:
-                for other in range(parts - 1):
-                    for j in range(k):
-                        work[j] += others[at((other * k + j) * tile + place)]
-                cost += weight * share(work, m, exponent, tiny)[1]
+            for i in range(loads):  # A thread's pixels lie side by side, to share an access.
+                if i * parts + part < channels:
+                    for p in range(pixels):
+                        values[at((i * parts + part) * stride + place * pixels + p)] = mine[i, p]
+            # The next tile arrives while this one is worked on.
+            _fetch(mine, rows, (channels, count), (part, first + step + place), (parts, across))
+            for p in range(pixels):
+                clear(gaps[p])
+            channel = part
+            while channel < channels:
+                for p in range(pixels):
+                    value = values[at(channel * stride + place * pixels + p)]
+                    add_channel(gaps[p], value, near if staged else centers, channel)
+                channel += parts
+            for p in range(pixels):
                 for j in range(k):
-                    pulls[at(place * k + j)] = weight * power(work[j], max(m, ONE))
+                    pulls[at((part * tile + p * across + place) * pitch + j)] = gaps[p, j]
             cuda.syncthreads()
-            for turn in range(rounds):
-                channel = turn * lanes + lane
-                if piece < slices and channel <= channels:
-                    for term in range(terms):
-                        p = term * slices + piece
-                        if p < tile:
-                            value = values[at(channel * stride + p)]
-                            for j in range(k):
-                                sums[turn * k + j] += pulls[at(p * k + j)] * value
-        cuda.syncthreads()
-        if part == 0:
-            pulls[place] = cost
-        cuda.syncthreads()
-        if piece < slices:
-            columns, column = cuda.gridDim.x * slices, block * slices + piece
-            for turn in range(rounds):
-                channel = turn * lanes + lane
-                if channel <= channels:
+            for turn in range(owned):
+                p = turn * threads + thread
+                if p < tile:
                     for j in range(k):
-                        row = j * (channels + 1) + channel
-                        partial[at(row * columns + column)] = sums[turn * k + j]
-            if lane == 0:
-                cost = real(0)
-                for p in range(piece, tile, slices):
-                    cost += pulls[p]
-                partial[at(k * (channels + 1) * columns + column)] = cost
+                        work[j] = pulls[at(p * pitch + j)]
+                    for other in range(1, parts):
+                        for j in range(k):
+                            work[j] += pulls[at((other * tile + p) * pitch + j)]
+                    sums[kept - 1] += heavy[0, turn] * share(work, m, exponent, tiny)[1]
+                    for j in range(k):
+                        pulls[at(p * pitch + j)] = heavy[0, turn] * power(work[j], max(m, ONE))
+            cuda.syncthreads()
+            term = 0
+            while term < terms:
+                spot = term * slices + piece
+                for p in range(pixels):
+                    for turn in range(rounds):
+                        channel = min(turn * lanes + lane, channels)  # The host drops any beyond.
+                        value = values[at(channel * stride + spot * pixels + p)]
+                        for j in range(k):
+                            sums[turn * k + j] += pulls[at((p * across + spot) * pitch + j)] * value
+                term += 1
+            first += step
+        write_sums(partial, sums, lanes, cuda.grid(1), cuda.gridsize(1))
 
-    return kernel(add_up)
+    return kernel(add_up, rough=True)
 
 
 @cache
 def classify_kernel(channels: int, k: int, real: type, wanted: int) -> Kernel:
-    """Fills `out` with labels from 1, (n, k) memberships, or a tally for each thread."""
-    tallied, loads = k + TALLIED, min(channels, _LOADS_AT_ONCE)
+    """Fills `out` with labels from 1 or (n, k) memberships, and for a tally `partial` too."""
+    tallied, pixels, batches = k + TALLIED, at_once(k), -(-channels // _CHANNELS_AT_ONCE)
+    loads = -(-channels // batches)
     staged = channels * k * np.dtype(real).itemsize <= SHARED_BYTES // 2
-    staging = channels * k if staged else 1
+    staging = channels * k * staged
+    nearby = _in_fours(staging)
 
     def classify(
         rows: GpuArray,
+        out: GpuArray,
         centers: GpuArray,
         m: float,
         exponent: float,
         tiny: float,
-        tiles: int,
-        out: GpuArray,
+        partial: GpuArray,
     ) -> None:
-        near = cuda.shared.array(staging, real)
-        mine = cuda.local.array(loads, real)
-        work = cuda.local.array(k, real)
+        near = cuda.shared.array(nearby, real)
+        mine = cuda.local.array((loads, pixels), real)
+        gaps = cuda.local.array((pixels, k), real)
         tally = cuda.local.array(tallied, real)
-        count, first = len(rows) // channels, cuda.blockIdx.x * tiles * THREADS
+        count, start = len(rows) // channels, cuda.blockIdx.x * pixels * THREADS + cuda.threadIdx.x
         for i in range(cuda.threadIdx.x, staging, THREADS):
             near[i] = centers[i]
         cuda.syncthreads()
         clear(tally)
-        for pixel in range(first + cuda.threadIdx.x, min(first + tiles * THREADS, count), THREADS):
-            clear(work)
-            index = pixel
-            for batch in range(channels // loads):
+        for first in range(start, count, pixels * cuda.gridsize(1)):
+            for p in range(pixels):
+                clear(gaps[p])
+            for batch in range(batches):
+                _fetch(mine, rows, (channels, count), (batch * loads, first), (1, THREADS))
                 for i in range(loads):
-                    mine[i] = rows[at(index)]
-                    index += count
-                for i in range(loads):
-                    add_channel(work, mine[i], near if staged else centers, batch * loads + i)
-            for channel in range(channels // loads * loads, channels):
-                add_channel(work, rows[at(channel * count + pixel)], centers, channel)
-            if wanted == LABELS:
-                out[at(pixel)] = nearest(work)[0] + 1
-                continue
-            label, cost = share(work, m, exponent, tiny)
-            if wanted == TALLY:
-                add_to_tally(tally, work, label, cost, tiny)
-            else:
-                for j in range(k):
-                    out[at(pixel * k + j)] = work[j]
+                    channel = batch * loads + i
+                    if channels % loads == 0 or channel < channels:
+                        for p in range(pixels):
+                            add_channel(gaps[p], mine[i, p], near if staged else centers, channel)
+            for p in range(pixels):
+                pixel, work = first + p * THREADS, gaps[p]
+                if pixel >= count:
+                    continue
+                if wanted == LABELS:
+                    out[at(pixel)] = nearest(work)[0] + 1
+                    continue
+                label, cost = share(work, m, exponent, tiny)
+                if wanted == TALLY:
+                    out[at(pixel)] = label + 1
+                    add_to_tally(tally, work, label, cost, tiny)
+                else:
+                    for j in range(k):
+                        out[at(pixel * k + j)] = work[j]
         if wanted == TALLY:
-            for i in range(tallied):
-                out[at(i * cuda.gridsize(1) + cuda.grid(1))] = tally[i]
+            write_sums(partial, tally, 1, cuda.grid(1), cuda.gridsize(1))
 
-    return kernel(classify)
+    return kernel(classify, rough=True)
 
 
-def rounded(centers: np.ndarray, real: type) -> np.ndarray:
+def sent_centers(centers: np.ndarray, real: type) -> GpuArray:
     """(k, channels) centres as these kernels read them."""
-    return np.array(centers.T, real, order="C")
+    return gpu.in_scratch("centers", np.array(centers.T, real, order="C").reshape(-1))

@@ -20,14 +20,14 @@ from swarmseg.cuda.cluster_kernels import (
     MEMBERSHIPS,
     TALLY,
     Layout,
-    Split,
     classify_kernel,
-    rounded,
+    sent_centers,
     sums_kernel,
 )
 from swarmseg.cuda.gpu import THREADS, GpuArray
-from swarmseg.cuda.pixels import feature_rows
-from swarmseg.cuda.shares import MOST_CLASSES, TALLIED, as_tally, constants
+from swarmseg.cuda.pixels import feature_sender
+from swarmseg.cuda.shares import MOST_CLASSES, TALLIED, as_tally, at_once, constants
+from swarmseg.cuda.sums import totals
 from swarmseg.features.base import Chain
 from swarmseg.segmentation.block_classifier import BlockClassifier
 
@@ -37,23 +37,23 @@ class Resident:
 
     def __init__(self, rows: GpuArray, weights: GpuArray, m: float | None, k: int) -> None:
         self._rows, self._weights, real = rows, weights, rows.dtype.type
-        channels = rows.size // weights.size
-        layout = Layout.fitting(channels, k, rows.dtype.itemsize)
+        self._channels = rows.size // weights.size
+        layout = Layout.fitting(self._channels, k, rows.dtype.itemsize)
         assert layout is not None
-        slices = Split.of(channels, layout.threads, layout.tile).slices
-        grid, tiles = gpu.share_out(-(-weights.size // layout.tile), -(-layout.tile // slices))
-        self._sums = k * (channels + 1) + 1
-        self._partial_size = self._sums * grid * slices
-        self._kernel, self._grid = sums_kernel(channels, k, real, layout), (grid, layout.threads)
-        self._settings = (*constants(m, real), tiles)
+        self._split = split = layout.split
+        grid = gpu.share_out(-(-weights.size // layout.tile), layout.tile // split.slices)
+        self._launch = sums_kernel(self._channels, k, real, layout)[grid, layout.threads]
+        self._kept, self._threads = split.rounds * k + 1, grid * layout.threads
+        self._constants = constants(m, real)
 
     @gpu.task
     def __call__(self, centers: np.ndarray) -> tuple[float, np.ndarray]:
-        near = gpu.to_gpu(rounded(centers, self._rows.dtype.type))
-        partial = gpu.scratch(self._partial_size, self._rows.dtype.type)
-        self._kernel[self._grid](self._rows, self._weights, near, *self._settings, partial)
-        sums = gpu.totals(partial, self._sums)
-        return float(sums[-1]), sums[:-1].reshape(len(centers), -1)
+        real, lanes = self._rows.dtype.type, self._split.lanes
+        partial = gpu.scratch("sums", self._kept * self._threads, real)
+        near = sent_centers(centers, real)
+        self._launch(self._rows, self._weights, near, *self._constants, partial)
+        sums = totals(partial, self._kept * lanes)
+        return float(sums[-lanes:].sum()), self._split.by_class(sums[:-lanes], self._channels)
 
 
 @gpu.task
@@ -80,20 +80,19 @@ def pixel_passes(
     if not Layout.fitting(channels, k, np.dtype(real).itemsize):
         return None
 
-    @gpu.task
-    def send(values: np.ndarray) -> Resident:
-        weights = gpu.to_gpu(np.ones(len(values), real))
-        return Resident(feature_rows(chain, values), weights, objective.m, k)
+    def resident(values: np.ndarray) -> Resident:
+        send = feature_sender(chain, values)
+        with gpu.turn():
+            return Resident(send(), gpu.to_gpu(np.ones(len(values), real)), objective.m, k)
 
     # A Dask worker may be another machine, so the values come here before they go to the GPU.
     gather = partial(
         blocks.collect, lambda block: block.values, block_values=block_size(blocks.BLOCK_VALUES)
     )
-    parts = [send(part) for image in images for part in gather(image, "Polishing") if len(part)]
+    parts = [resident(part) for image in images for part in gather(image, "Polishing") if len(part)]
     return lambda centers: add_passes([part(centers) for part in parts])
 
 
-@gpu.task
 def label_values(
     classifier: BlockClassifier,
     values: np.ndarray,
@@ -102,44 +101,42 @@ def label_values(
 ) -> tuple[np.ndarray, Tally | None] | None:
     if weights is not None or not _suits(classifier, values):  # Only a histogram has weights.
         return None
-    rows, classes, tally = feature_rows(classifier.scale.chain, values), classifier.classes, None
-    if tallied:
-        sums = classify(rows, classes.centers, classes.objective.m, TALLY)
-        tally = as_tally(gpu.totals(sums, classifier.k + TALLIED))
-    return classify(rows, classes.centers).copy_to_host(), tally
+    return _classified(classifier, values, TALLY if tallied else LABELS)
 
 
-@gpu.task
 def memberships(classifier: BlockClassifier, block: Block) -> np.ndarray | None:
-    values, classes = block.values, classifier.classes
+    values = block.values
     if block.extras or not (
         classifier.pointwise and classifier.legend.plain and _suits(classifier, values)
     ):
         return None
-    rows = feature_rows(classifier.scale.chain, values)
-    shares = classify(rows, classes.centers, classes.objective.m, MEMBERSHIPS).copy_to_host()
+    shares = _classified(classifier, values, MEMBERSHIPS)[0]
     return placed(shares.reshape(len(values), -1), block.valid, block.pixels.shape[:-1])
 
 
 def classify(
     rows: GpuArray, centers: np.ndarray, m: float | None = None, wanted: int = LABELS
-) -> GpuArray:
-    """One pass over rows on the GPU, whose result stays there."""
+) -> tuple[GpuArray, Tally | None]:
+    """One pass over rows on the GPU. Its labels or memberships stay there, as scratch."""
     (k, channels), real = centers.shape, rows.dtype.type
-    count = rows.size // channels
-    grid, tiles = gpu.share_out(-(-count // THREADS))
-    out = gpu.empty(
-        *{
-            LABELS: (count, np.uint8),
-            MEMBERSHIPS: (count * k, np.float32),
-            TALLY: ((k + TALLIED) * grid * THREADS, real),
-        }[wanted]
-    )
-    near = gpu.to_gpu(rounded(centers, real))
+    count, pixels = rows.size // channels, at_once(k)
+    grid = gpu.share_out(-(-count // (pixels * THREADS)), pixels)
+    size, dtype = (count * k, np.float32) if wanted == MEMBERSHIPS else (count, np.uint8)
+    out = gpu.scratch("classes", size, dtype)
+    partial = gpu.scratch("sums", (k + TALLIED) * grid * THREADS if wanted == TALLY else 1, real)
     classify_kernel(channels, k, real, wanted)[grid, THREADS](
-        rows, near, *constants(m, real), tiles, out
+        rows, out, sent_centers(centers, real), *constants(m, real), partial
     )
-    return out
+    return out, as_tally(totals(partial, k + TALLIED)) if wanted == TALLY else None
+
+
+def _classified(
+    classifier: BlockClassifier, values: np.ndarray, wanted: int
+) -> tuple[np.ndarray, Tally | None]:
+    send, classes = feature_sender(classifier.scale.chain, values), classifier.classes
+    with gpu.turn():
+        out, tally = classify(send(), classes.centers, classes.objective.m, wanted)
+        return out.copy_to_host(), tally
 
 
 def _suits(classifier: BlockClassifier, values: np.ndarray) -> bool:

@@ -6,10 +6,11 @@ arrays, and barriers), and add in a fixed order with no atomics, so every run gi
 
 import threading
 import zlib
-from collections.abc import Callable
-from functools import cache, wraps
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numba import config
@@ -34,7 +35,7 @@ _OUT_OF_MEMORY = 2  # the driver's code
 
 at = np.uint64  # An unsigned index spares the test for one that counts from the end.
 _turn = threading.RLock()
-_scratch: dict[np.dtype, GpuArray] = {}
+_scratch: dict[tuple[str, np.dtype], tuple[GpuArray, GpuArray]] = {}  # all, and the part last used
 
 
 @cache
@@ -60,12 +61,17 @@ def check() -> None:
         )
 
 
-def kernel(function: Callable[..., None]) -> Kernel:
-    """Compiled on first use, and cached where a folder is writable."""
+def kernel(function: Callable[..., None], rough: bool = False) -> Kernel:
+    """Compiled on first use, and cached where a folder is writable.
+
+    A `rough` one takes subnormal float32 for zero, which spares its quotients and powers most of
+    their work. NaN keeps its meaning, as it would not with fastmath=True.
+    """
     # Numba files its cache by name, and processes that write one file at once can swap entries.
     constants = repr([cell.cell_contents for cell in function.__closure__ or ()])
     function.__qualname__ += f"_{zlib.crc32(constants.encode()):08x}"
-    return cuda.jit(function) if SIMULATED else cached(cuda.jit(function))
+    compiled = cuda.jit(fastmath=rough and {"contract"})(function)
+    return compiled if SIMULATED else cached(compiled)
 
 
 def helper(function: Function) -> Function:
@@ -78,20 +84,24 @@ def rough_helper(function: Function) -> Function:
     return cuda.jit(device=True, fastmath=True)(function)
 
 
+@contextmanager
+def turn() -> Iterator[None]:
+    """Have the GPU alone, so that its memory does not grow with the threads.
+
+    Other threads wait, so work for the CPU belongs outside.
+    """
+    with _turn:
+        try:
+            yield
+        except cuda.cudadrv.driver.CudaAPIError as error:
+            if error.code != _OUT_OF_MEMORY:
+                raise
+            raise InputError("the GPU is out of memory; free some, or use device cpu") from None
+
+
 def task(function: Function) -> Function:
-    """Work that has the GPU to itself, so that its memory does not grow with the threads."""
-
-    @wraps(function)
-    def in_turn(*arguments: Any, **named: Any) -> Any:
-        with _turn:
-            try:
-                return function(*arguments, **named)
-            except cuda.cudadrv.driver.CudaAPIError as error:
-                if error.code != _OUT_OF_MEMORY:
-                    raise
-                raise InputError("the GPU is out of memory; free some, or use device cpu") from None
-
-    return cast(Function, in_turn)
+    """A function whose every call is one `turn`."""
+    return turn()(function)
 
 
 def repays(values: int) -> bool:
@@ -122,46 +132,31 @@ def empty(size: int, dtype: Any) -> GpuArray:
     return cuda.device_array(int(size), dtype)
 
 
-def scratch(size: int, dtype: Any) -> GpuArray:
-    """Room for partial sums. All tasks share it, so it holds them only until this task ends."""
-    kind = np.dtype(dtype)
-    if kind not in _scratch or _scratch[kind].size < size:
-        _scratch.pop(kind, None)
-        _scratch[kind] = empty(size, kind)
-    return _scratch[kind][: int(size)]
+def scratch(role: str, size: int, dtype: Any) -> GpuArray:
+    """Memory that is reused for this role, so it holds nothing beyond the present turn.
+
+    Allocating, and even slicing, would take a good part of the time of a pass.
+    """
+    key = role, np.dtype(dtype)
+    whole, part = _scratch.pop(key, (None, None))
+    if whole is None or whole.size < size:
+        whole = part = empty(size, dtype)
+    _scratch[key] = whole, part if part.size == size else whole[: int(size)]
+    return _scratch[key][1]
+
+
+def in_scratch(role: str, array: np.ndarray) -> GpuArray:
+    """A copy of a small, flat and contiguous array."""
+    there = scratch(role, array.size, array.dtype)
+    cuda.current_context()  # The driver's own copy is several times quicker, but sets none up.
+    cuda.cudadrv.driver.host_to_device(there, array, array.nbytes)
+    return there
 
 
 def blocks_for(items: int, each: int = THREADS) -> int:
     return max(_FEWEST_BLOCKS, -(-items // each))
 
 
-def share_out(tiles: int, terms: int = 1) -> tuple[int, int]:
-    """Blocks, and tiles for each, where a tile adds `terms` to a thread's sums."""
-    each = max(1, min(tiles // _BUSY_BLOCKS, _LONGEST_SUM // terms))
-    return blocks_for(tiles, each), each
-
-
-def totals(partial: GpuArray, count: int) -> np.ndarray:
-    """The float64 sum of each of the `count` rows of `partial`."""
-    length = partial.size // count
-    pieces = -(-length // (32 * THREADS))
-    sums = empty(count * pieces, np.float64)
-    _add_pieces[blocks_for(sums.size, 1), THREADS](partial, length, pieces, sums)
-    return sums.copy_to_host().reshape(count, pieces).sum(axis=1)
-
-
-@kernel
-def _add_pieces(partial: GpuArray, length: int, pieces: int, sums: GpuArray) -> None:
-    found = cuda.shared.array(THREADS, np.float64)
-    thread, block = cuda.threadIdx.x, cuda.blockIdx.x
-    if block >= len(sums):
-        return
-    row, piece, total = block // pieces, block % pieces, 0.0
-    for i in range(piece * THREADS + thread, length, pieces * THREADS):
-        total += np.float64(partial[at(row * length + i)])
-    found[thread] = total
-    cuda.syncthreads()
-    if thread == 0:
-        for other in range(1, THREADS):
-            total += found[other]
-        sums[block] = total
+def share_out(tiles: int, terms: int = 1) -> int:
+    """Blocks to take these tiles in turn, where a tile adds `terms` to a thread's sums."""
+    return max(min(blocks_for(tiles, 1), _BUSY_BLOCKS), -(-tiles * terms // _LONGEST_SUM))

@@ -72,7 +72,7 @@ def run_network(
 @cache
 def _sweep_kernel(tall: int, wide: int) -> Kernel:
     """`rims` holds the cell behind each column and then each row of the rimmed grid, or -1."""
-    up, left = tall // 2, wide // 2
+    up, left, reach = tall // 2, wide // 2, _STRIP + tall - 1
 
     def sweep(
         source: GpuArray,
@@ -86,7 +86,7 @@ def _sweep_kernel(tall: int, wide: int) -> Kernel:
         turn: int,
     ) -> None:
         sums = cuda.local.array(_STRIP, np.float32)
-        states = cuda.local.array(_STRIP, np.float32)
+        near = cuda.local.array((reach, wide), np.float32)
         drives = cuda.local.array(_STRIP, np.float32)
         strips = (height + _STRIP - 1) // _STRIP
         strip, x = cuda.grid(1) // width, cuda.grid(1) % width
@@ -97,24 +97,21 @@ def _sweep_kernel(tall: int, wide: int) -> Kernel:
         limit, moved = np.float32(1 if turn else math.inf), False
         first = start + top * width + x
         if up <= top <= height - _STRIP - up and left <= x < width - left:
-            cell = first
-            for i in range(_STRIP):
-                sums[i], states[i], drives[i] = bias, source[at(cell)], drive[at(cell)]
-                cell += width
-            cell = first - up * width - left
-            for row in range(_STRIP + tall - 1):
+            # Short loops are unrolled, so that all these loads are under way together.
+            for dy in range(reach):
                 for dx in range(wide):
-                    value = min(max(source[at(cell + dx)], -limit), limit)
-                    for i in range(_STRIP):
-                        if 0 <= row - i < tall:
-                            sums[i] += numbers[at(4 + (row - i) * wide + dx)] * value
-                cell += width
-            cell = first
+                    near[dy, dx] = source[at(first + (dy - up) * width + dx - left)]
             for i in range(_STRIP):
-                after = _stepped(states[i], sums[i] + drives[i], step, tolerance)
-                target[at(cell)] = after if turn else sums[i]
-                moved |= after != states[i]
-                cell += width
+                sums[i], drives[i] = bias, drive[at(first + i * width)]
+            for dy in range(tall):
+                for dx in range(wide):
+                    weight = numbers[at(4 + dy * wide + dx)]
+                    for i in range(_STRIP):
+                        sums[i] += weight * min(max(near[i + dy, dx], -limit), limit)
+            for i in range(_STRIP):
+                after = _stepped(near[i + up, left], sums[i] + drives[i], step, tolerance)
+                target[at(first + i * width)] = after if turn else sums[i]
+                moved |= after != near[i + up, left]
         else:  # Near the border: cell by cell, through the rims.
             for y in range(top, min(top + _STRIP, height)):
                 total, cell = bias, start + y * width + x

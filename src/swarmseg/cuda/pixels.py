@@ -1,9 +1,13 @@
 """Pixels cross to the GPU in their own type, which is usually small, and become rows there."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from swarmseg.core.blocks import BLOCK_VALUES
+from swarmseg.core.threads import spans, thread_map
 from swarmseg.cuda import gpu
 from swarmseg.cuda.gpu import THREADS, GpuArray, at, cuda, kernel
 from swarmseg.features.base import Chain
@@ -38,22 +42,28 @@ def scaled_rows(
     return rows
 
 
-def feature_rows(
+def feature_sender(
     chain: Chain,
     values: np.ndarray,
     valid: np.ndarray | None = None,
     scale: float = 1,
     limit: float = math.inf,
     real: type | None = None,
-) -> GpuArray:
-    """`Chain.rows`, times `scale`."""
+) -> Callable[[], GpuArray]:
+    """Does now what only the CPU can. In a turn, the result gives `Chain.rows` times `scale`."""
     frame = chain.steps[-1].frame
     real = real or frame.dtype
-    if len(chain) > 1 or frame.offset.dtype.kind != "f":
+    if len(chain) == 1 and frame.offset.dtype.kind == "f":
+        return partial(scaled_rows, values, valid, frame.offset, scale * frame.factors, limit, real)
+    rows = np.empty((len(frame.offset), len(values)), frame.dtype)
+
+    def fill(span: slice) -> None:
         with np.errstate(all="ignore"):  # Pixels that do not count may hold anything.
-            return scaled_rows(chain.rows(values).T, valid, 0, scale, limit, real)
-    factor = scale * frame.factors
-    return scaled_rows(values, valid, frame.offset, factor, limit, real)
+            rows[:, span] = chain.rows(values[span])
+
+    # The GPU's blocks are too large for the cache, and may be too few for the cores.
+    thread_map(fill, spans(len(values), BLOCK_VALUES // values.shape[1]))
+    return partial(scaled_rows, rows.T, valid, 0, scale, limit, real)
 
 
 @kernel

@@ -8,11 +8,12 @@ import numpy as np
 from swarmseg.cluster.validity import Tally
 from swarmseg.core.blocks import Block
 from swarmseg.cuda import gpu
-from swarmseg.cuda.cluster_kernels import Split, rounded
+from swarmseg.cuda.cluster_kernels import sent_centers
 from swarmseg.cuda.gpu import GpuArray
-from swarmseg.cuda.pixels import feature_rows
+from swarmseg.cuda.pixels import feature_sender
 from swarmseg.cuda.sfcm_kernel import fitting_tile, spatial_kernel
 from swarmseg.cuda.shares import TALLIED, as_tally, constants
+from swarmseg.cuda.sums import Split, totals
 from swarmseg.segmentation.block_classifier import BlockClassifier
 from swarmseg.segmentation.filters.sfcm import Passes, SpatialMemberships
 from swarmseg.segmentation.planes import LARGEST
@@ -39,33 +40,33 @@ class Volume:
         self._form = self._channels, k, tuple(radii.tolist()), tile
         starts, stops = np.array([(side.start, side.stop) for side in core]).T
         self._box = gpu.to_gpu([shape, starts, stops], np.int64)
-        self._slices = Split.of(self._channels, self._threads, self._threads).slices
+        self._split = Split.of(self._channels, k, self._threads, self._threads)
         tiles = int(np.prod(-((starts - stops) // tile)))
-        self._blocks, each = gpu.share_out(tiles, -(-self._threads // self._slices))
-        self._settings = (*constants(m, np.float32), int(p), int(q), each)
+        self._blocks = gpu.share_out(tiles, self._split.lanes)
+        self._settings = (*constants(m, np.float32), int(p), int(q))
 
     @gpu.task
     def sums(self, centers: np.ndarray) -> np.ndarray:
-        count = len(centers) * (self._channels + 1)
-        sums = self._run(centers, False, gpu.empty(1, np.uint8), count, self._slices)
-        return sums.reshape(len(centers), -1)
+        split, unused = self._split, gpu.scratch("classes", 1, np.uint8)
+        sums = self._run(centers, False, unused, split.rounds * len(centers), split.lanes)
+        return split.by_class(sums, self._channels)
 
     @gpu.task
     def classify(self, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Labels from 1, set only in the core, and the sums of their tally."""
         labels = gpu.empty(math.prod(self._shape), np.uint8)
-        sums = self._run(centers, True, labels, len(centers) + TALLIED, self._threads)
+        sums = self._run(centers, True, labels, len(centers) + TALLIED, 1)
         return labels.copy_to_host().reshape(self._shape), sums
 
     def _run(
-        self, centers: np.ndarray, labelling: bool, labels: GpuArray, count: int, columns: int
+        self, centers: np.ndarray, labelling: bool, labels: GpuArray, kept: int, lanes: int
     ) -> np.ndarray:
-        partial = gpu.scratch(count * self._blocks * columns, np.float32)
-        near = gpu.to_gpu(rounded(centers, np.float32))
+        partial = gpu.scratch("sums", kept * self._blocks * self._threads, np.float32)
+        near = sent_centers(centers, np.float32)
         spatial_kernel(*self._form, labelling)[self._blocks, self._threads](
             self._planes, near, self._box, *self._settings, labels, partial
         )
-        return gpu.totals(partial, count)
+        return totals(partial, kept * lanes)
 
 
 @gpu.task
@@ -80,7 +81,6 @@ def passes(
     return Passes(volume.sums, lambda centers: volume.classify(centers)[0].astype(np.uint16))
 
 
-@gpu.task
 def labels(
     classifier: BlockClassifier, block: Block, tallied: bool
 ) -> tuple[np.ndarray, Tally] | None:
@@ -91,9 +91,10 @@ def labels(
         case _:
             return None
     values, classes = pixels.reshape(-1, pixels.shape[-1]), scale.scaled(classifier.classes)
-    planes = feature_rows(scale.chain, values, block.valid, scale.factor, LARGEST, np.float32)
-    volume = Volume(planes, pixels.shape[:-1], block.core, k, radii, classes.objective.m, p, q)
-    found, sums = volume.classify(classes.centers)
+    send = feature_sender(scale.chain, values, block.valid, scale.factor, LARGEST, np.float32)
+    with gpu.turn():
+        volume = Volume(send(), pixels.shape[:-1], block.core, k, radii, classes.objective.m, p, q)
+        found, sums = volume.classify(classes.centers)
     return found, as_tally(sums, 1 / scale.factor / scale.factor)
 
 

@@ -2,11 +2,11 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from swarmseg.cuda.cluster_kernels import Split
-from swarmseg.cuda.gpu import SHARED_BYTES, THREADS, GpuArray, Kernel, at, cuda, kernel
+from swarmseg.cuda.gpu import SHARED_BYTES, THREADS, GpuArray, Kernel, at, cuda, helper, kernel
 from swarmseg.cuda.shares import (
     MOST_CLASSES,
     ONE,
@@ -19,6 +19,7 @@ from swarmseg.cuda.shares import (
     power,
     share,
 )
+from swarmseg.cuda.sums import Split, write_sums
 
 Triple = tuple[int, ...]  # along Z, Y and X
 
@@ -40,14 +41,14 @@ def fitting_tile(k: int, radii: Triple) -> Triple | None:
 def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling: bool) -> Kernel:
     """Works on the core of the planes. `box` is their shape, the core's start, and its end.
 
-    `partial` gets (k * (channels + 1), blocks * slices) sums, or if `labelling`, a tally for each
-    thread, and then the core of `labels` is filled too.
+    `partial` gets the sums for the next centres, or if `labelling` a tally, and then the core of
+    `labels` is filled too.
     """
     (rz, ry, rx), (tz, ty, tx), threads = radii, tile, math.prod(tile)
-    wide = tx + 2 * rx
-    sheet = (ty + 2 * ry) * wide
+    tall, wide = ty + 2 * ry, tx + 2 * rx
+    sheet = tall * wide
     cells = (tz + 2 * rz) * sheet
-    lanes, slices, rounds = Split.of(channels, threads, threads)
+    lanes, slices, rounds = Split.of(channels, k, threads, threads)
     held, pulled, kept = k * cells, k * threads, k + TALLIED if labelling else rounds * k
 
     def step(
@@ -59,7 +60,6 @@ def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling
         tiny: float,
         p: int,
         q: int,
-        tiles: int,
         labels: GpuArray,
         partial: GpuArray,
     ) -> None:
@@ -69,21 +69,21 @@ def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling
         work = cuda.local.array(k, np.float32)
         gaps = cuda.local.array(k, np.float32)
         sums = cuda.local.array(kept, np.float32)
-        thread, block = cuda.threadIdx.x, cuda.blockIdx.x
+        thread, block = cuda.threadIdx.x & (threads - 1), cuda.blockIdx.x
         depth, height, width = box[0], box[1], box[2]
         count = depth * height * width
         deep = (box[6] - box[3] + tz - 1) // tz
         down = (box[7] - box[4] + ty - 1) // ty
         across = (box[8] - box[5] + tx - 1) // tx
-        my_z, my_y, my_x = thread // (ty * tx), thread // tx % ty, thread % tx
+        my_z, my_y, my_x = _unravel(thread, ty, tx)
         piece, lane = thread // lanes, thread % lanes
         clear(sums)
-        for number in range(block * tiles, min((block + 1) * tiles, deep * down * across)):
-            front = box[3] + number // (down * across) * tz
-            top, left = box[4] + number // across % down * ty, box[5] + number % across * tx
+        for number in range(block, deep * down * across, cuda.gridDim.x):
+            front, top, left = _unravel(number, down, across)
+            front, top, left = box[3] + front * tz, box[4] + top * ty, box[5] + left * tx
             for cell in range(thread, cells, threads):
-                z, y = front - rz + cell // sheet, top - ry + cell % sheet // wide
-                x = left - rx + cell % wide
+                z, y, x = _unravel(cell, tall, wide)
+                z, y, x = front - rz + z, top - ry + y, left - rx + x
                 pixel = (z * height + y) * width + x
                 inside = 0 <= z < depth and 0 <= y < height and 0 <= x < width
                 if inside and not math.isnan(planes[at(pixel)]):
@@ -134,7 +134,7 @@ def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling
             cuda.syncthreads()
             for turn in range(rounds):
                 channel = turn * lanes + lane
-                if piece < slices and channel <= channels:
+                if channel <= channels:
                     for other in range(piece, threads, slices):
                         place = places[at(other)]
                         if place >= 0:
@@ -144,16 +144,14 @@ def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling
                             for j in range(k):
                                 sums[turn * k + j] += pulls[at(j * threads + other)] * value
 
-        if labelling:
-            for i in range(kept):
-                partial[at(i * cuda.gridsize(1) + cuda.grid(1))] = sums[i]
-        elif piece < slices:
-            columns, column = cuda.gridDim.x * slices, block * slices + piece
-            for turn in range(rounds):
-                channel = turn * lanes + lane
-                if channel <= channels:
-                    for j in range(k):
-                        row = j * (channels + 1) + channel
-                        partial[at(row * columns + column)] = sums[turn * k + j]
+        write_sums(partial, sums, 1 if labelling else lanes, cuda.grid(1), cuda.gridsize(1))
 
-    return kernel(step)
+    return kernel(step, rough=True)
+
+
+@helper
+def _unravel(number: int, height: int, width: int) -> tuple[Any, Any, Any]:
+    """Z, Y and X. Unsigned 32-bit quotients cost a fraction of Python's signed 64-bit ones."""
+    row = np.int64(np.uint32(number) // np.uint32(width))
+    plane = np.int64(np.uint32(row) // np.uint32(height))
+    return plane, row - plane * height, number - row * width

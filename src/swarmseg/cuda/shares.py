@@ -26,6 +26,11 @@ def constants(m: float | None, real: type) -> tuple[np.floating, ...]:
     )
 
 
+def at_once(k: int) -> int:
+    """Pixels or channels that a thread works on together: each needs a register for every class."""
+    return 2 if k <= 16 else 1
+
+
 def as_tally(sums: np.ndarray, cost_unit: float = 1) -> Tally:
     cost, squares, entropy = sums[-TALLIED:].tolist()
     return Tally(sums[:-TALLIED], cost * cost_unit, squares, abs(entropy))
@@ -92,7 +97,8 @@ def share(work: GpuArray, m: float, exponent: float, tiny: float) -> tuple[int, 
             work[j] = ONE if j == label else ZERO
         return label, least
     for j in range(len(work)):  # Ratios to the least keep any power within 0 and 1.
-        work[j] = min((least + tiny) / (work[j] + tiny), ONE) if work[j] > least else ONE
+        ratio = min((least + tiny) / (work[j] + tiny), ONE)
+        work[j] = ratio if work[j] > least else ONE
     if exponent != 1:
         for j in range(len(work)):
             work[j] = math.pow(work[j], exponent)
