@@ -11,7 +11,7 @@ import numpy as np
 from swarmseg.core.blocks import Block
 from swarmseg.core.image import Image, valid_pixels
 from swarmseg.core.sample_tiles import Tiles, take_tiles
-from swarmseg.core.sample_values import WeightedValues, weighted_values
+from swarmseg.core.sample_values import WeightedValues, tile_values, weighted_values
 from swarmseg.core.scheduling import computed
 from swarmseg.core.spread import scattered, scattered_values
 
@@ -36,8 +36,8 @@ class PixelSample:
         self.applied: tuple[str, ...] = ()  # the names of the transforms that made it
         self._pairs: dict[int, np.ndarray] = {}
 
-    @classmethod
-    def of_tiles(cls, tiles: Sequence[Tiles], like: Image) -> "PixelSample":
+    @staticmethod
+    def of_tiles(tiles: Sequence[Tiles], like: Image) -> "PixelSample":
         """A sample that is these tiles. If they have its channels, they mean what `like`'s do."""
         images = [Image(each.pixels, "ZYXC", each.valid) for each in tiles]
         if images[0].n_channels == like.n_channels:
@@ -45,9 +45,7 @@ class PixelSample:
                 name: getattr(like, name) for name in ("rgb", "bands", "band_info")
             }
             images = [replace(each, **meaning) for each in images]
-        sample = cls(images)
-        sample.tiles = list(tiles)
-        return sample
+        return TileSample(images, tiles)
 
     @cached_property
     def weighted(self) -> WeightedValues:
@@ -109,6 +107,21 @@ class PixelSample:
     def _windows(self) -> list[Window]:
         images = [self.images[i] for i in scattered(len(self.images), _PAIRED_IMAGES)]
         return [window for image in images for window in _windows(image)]
+
+
+class TileSample(PixelSample):
+    """A sample whose images are laid out as the `pixels` of these tiles."""
+
+    def __init__(self, images: Sequence[Image], tiles: Sequence[Tiles]) -> None:
+        super().__init__(images)
+        self.tiles = list(tiles)
+
+    @cached_property
+    def weighted(self) -> WeightedValues:
+        return tile_values(self.images, self.tiles)
+
+    def with_images(self, images: Sequence[Image]) -> PixelSample:
+        return TileSample(images, self.tiles)
 
 
 class _MappedSample(PixelSample):

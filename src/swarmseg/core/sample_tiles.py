@@ -8,12 +8,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from swarmseg.core.blocks import Block, collect
 from swarmseg.core.image import Image
 from swarmseg.core.neighbours import REACH, Neighbourhood, bounding_box
+from swarmseg.core.spread import scattered
 from swarmseg.core.threads import thread_map
 
 _MOST_PIXELS = 1 << 20
@@ -21,10 +23,19 @@ _MOST_VALUES = 1 << 23  # pixels x channels
 _FEWEST_PIXELS = 1 << 12
 _TILES = 256
 _SMALLEST_TILE = 512
+_CENSUS, _STRATA = 1 << 17, 64  # pixels, and ranges of brightness: each is counted to about 2%
+_SHORTEST_SIDE = 32  # of a thinned tile: on less, too many pixels lack neighbours
 _EXTREME_SHARE = 32  # one tile in so many is among the brightest, and as many among the darkest
 _SCAN_VALUES = 1 << 21
 _FLOAT32_WHOLES = 1 << 24  # Up to here, float32 sums whole numbers exactly.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiples of it are evenly spread, with no period
+
+
+class Census(NamedTuple):
+    """The rising brightness of valid pixels from all over an image, and how many it has."""
+
+    shades: np.ndarray
+    pixels: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +47,10 @@ class Tiles:
     corners: np.ndarray  # (tiles, 3): where each tile starts in the image
     bounds: np.ndarray  # (2, 3): the first and last coordinates of the image's valid pixels
     neighbourhood: Neighbourhood
+    # The rest are None where the tiles are the whole image.
+    extreme: np.ndarray | None = None  # which tiles were taken for their darkest or brightest pixel
+    shades: np.ndarray | None = None  # like `counted`: the brightness, before any transform
+    census: "Census | None" = None
 
     @cached_property
     def pixels(self) -> np.ndarray:
@@ -64,6 +79,46 @@ class Tiles:
         pieces = [Block(pixels, valid, (0, *corner), whole) for pixels, valid, corner in tiles]
         return replace(self, each=np.array(thread_map(function, pieces)))
 
+    def weights(self, places: np.ndarray) -> np.ndarray:
+        """How many of the image's pixels each of these stands for, by flat place in `pixels`.
+
+        A few hundred tiles misjudge how common each shade is, and the extreme ones exaggerate
+        theirs. So the pixels are post-stratified by brightness.
+        """
+        assert self.shades is not None and self.census is not None
+        shades, (known, pixels) = _with_gaps(self.shades).take(places), self.census
+        ordered = np.sort(shades[scattered(len(shades), _STRATA * _STRATA)])
+        edges = np.unique(ordered[len(ordered) * np.arange(1, _STRATA) // _STRATA])
+        strata = edges.searchsorted(shades)
+        found = np.diff(known.searchsorted(edges, "right"), prepend=0, append=len(known))
+        sizes = np.bincount(strata, minlength=len(found))
+        return np.maximum(1, found * (pixels / max(1, len(known))) / np.maximum(sizes, 1))[strata]
+
+    def thinned(self) -> "Tiles":
+        """For dear work on a large picture: a quarter of each tile, but all of the extreme ones.
+
+        What varies from place to place is then seen in as many places.
+        """
+        count, depth, height, width, _ = self.each.shape
+        small = depth > 1 or min(height, width) < 2 * _SHORTEST_SIDE or height % 2 or width % 2
+        if self.extreme is None or small or 2 * np.count_nonzero(self.counted) < self.counted.size:
+            return self
+        tile, quarter = np.nonzero(
+            self.extreme[:, None] | (np.arange(count)[:, None] % 4 == range(4))
+        )
+        down, across = np.divmod(quarter, 2)
+
+        def quarters(whole: np.ndarray) -> np.ndarray:
+            split = whole.reshape(count, 1, 2, height // 2, 2, width // 2, *whole.shape[4:])
+            return split[tile, :, down, :, across]
+
+        shifts = np.column_stack([0 * down, down * height // 2, across * width // 2])
+        each, counted, shades = map(quarters, (self.each, self.counted, self.shades))
+        corners, extreme = self.corners[tile] + shifts, self.extreme[tile]
+        return replace(
+            self, each=each, counted=counted, corners=corners, extreme=extreme, shades=shades
+        )
+
 
 def take_tiles(image: Image, share: float = 1.0) -> Tiles:
     """The whole of a small image, or else tiles of it. `share` scales the allowance."""
@@ -80,8 +135,11 @@ def take_tiles(image: Image, share: float = 1.0) -> Tiles:
     else:
         shape = _tile_shape(image.grid_shape[1:], max(_SMALLEST_TILE, budget // _TILES))
         if chosen := _choose_tiles(image, shape, budget // math.prod(shape)):
-            corners, bounds = chosen
-            return Tiles(*_gather(image, corners, shape), corners[:, 1:], bounds, neighbourhood)
+            corners, found = chosen
+            each, counted = _gather(image, corners, shape)
+            census = Census(np.sort(np.concatenate(found.shades)), found.pixels)
+            sampling = found.extreme, _brightness(each, counted), census
+            return Tiles(each, counted, corners[:, 1:], found.bounds, neighbourhood, *sampling)
     pixels, origin = np.zeros((1, 1, 1, 1, image.n_channels)), np.zeros((2, 3), int)
     return Tiles(pixels, pixels[..., 0] > 0, origin[:1], origin, neighbourhood)
 
@@ -117,21 +175,24 @@ class _Candidates:
     darkest: np.ndarray
     brightest: np.ndarray
     bounds: np.ndarray
+    pixels: int  # that count, in all the tiles that were candidates
+    shades: list[np.ndarray]  # of their pixels that are in the census
+    extreme: np.ndarray  # which of these are among the darkest or the brightest
 
 
 def _choose_tiles(
     image: Image, shape: tuple[int, ...], count: int
-) -> tuple[np.ndarray, np.ndarray] | None:
+) -> tuple[np.ndarray, _Candidates] | None:
     """(n, 4) corners of evenly spread tiles, and of extreme ones for the sake of rare classes."""
     sides = np.array([1, *shape])
     counts = tuple(-(-np.array(image.grid_shape) // sides))
-    extremes = max(1, count // _EXTREME_SHARE)
+    extremes, stride = max(1, count // _EXTREME_SHARE), 1 + image.n_pixels // _CENSUS
 
     def candidates(block: Block) -> _Candidates | None:
         valid = block.counted
         if not valid.any():
             return None
-        darkest = brightest = _brightness(block)
+        darkest = brightest = shades = _brightness(block.pixels, block.valid)
         indices = []
         for axis, start in enumerate(block.origin[1:]):
             tiles = (start + np.arange(valid.shape[axis])) // shape[axis]
@@ -144,7 +205,10 @@ def _choose_tiles(
         numbers = ((block.origin[0] * counts[1] + z) * counts[2] + y) * counts[3] + x
         held = ~np.isnan(darkest)
         bounds = _bounds(bounding_box(valid)) + block.origin[1:]
-        return _Candidates(numbers[held], darkest[held], brightest[held], bounds)
+        found = numbers[held], darkest[held], brightest[held], bounds, np.count_nonzero(valid)
+        return _Candidates(
+            *found, [_on_lattice(shades, block, stride)], np.zeros(np.count_nonzero(held), bool)
+        )
 
     def merge(parts: list[_Candidates | None]) -> _Candidates | None:
         found = [part for part in parts if part is not None]
@@ -159,26 +223,43 @@ def _choose_tiles(
         kept = np.unique(np.concatenate([np.argsort(lot)[:count], *ends]))
         edges = np.concatenate([c.bounds for c in found])
         bounds = np.array([edges.min(axis=0), edges.max(axis=0)])
-        return _Candidates(numbers[kept], darkest[kept], brightest[kept], bounds)
+        pixels, extreme = sum(c.pixels for c in found), np.isin(kept, ends)
+        shades = [part for c in found for part in c.shades]
+        return _Candidates(
+            numbers[kept], darkest[kept], brightest[kept], bounds, pixels, shades, extreme
+        )
 
     chosen = merge(collect(candidates, image, "Sampling", block_values=_SCAN_VALUES, merge=merge))
     if chosen is None:
         return None
-    return np.column_stack(np.unravel_index(chosen.numbers, counts)) * sides, chosen.bounds
+    return np.column_stack(np.unravel_index(chosen.numbers, counts)) * sides, chosen
 
 
-def _brightness(block: Block) -> np.ndarray:
+def _on_lattice(shades: np.ndarray, block: Block, stride: int) -> np.ndarray:
+    """The valid ones of every `stride`-th pixel along each row, from a start that varies."""
+    depth, height, width = shades.shape
+    time, front, top, left = block.origin
+    planes = time + front + np.arange(depth, dtype=np.uint64)[:, None]
+    lots = (planes * _GOLDEN + np.arange(top, top + height, dtype=np.uint64)) * _GOLDEN
+    starts = ((lots >> np.uint64(32)) * np.uint64(stride) >> np.uint64(32)).astype(np.int64)
+    x = (starts[..., None] - left) % stride + np.arange(0, width, stride)
+    z, y, _ = inside = np.nonzero(x < width)
+    found = shades[z, y, x[inside]]
+    return found[~np.isnan(found)]
+
+
+def _brightness(pixels: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     """The sum of the channels; NaN where a pixel does not count."""
-    first, *others = np.moveaxis(block.pixels, -1, 0)
-    if block.valid is None and not others:
+    first, *others = np.moveaxis(pixels, -1, 0)
+    valid = None if valid is None or valid.all() else valid
+    if valid is None and not others:
         return first
-    counted = True if block.valid is None else block.valid
     small = first.dtype.kind != "f" and (1 + len(others)) << 8 * first.itemsize <= _FLOAT32_WHOLES
     total = first.astype(np.float32 if small else np.float64)
-    if block.valid is not None:
-        total[~block.valid] = np.nan
+    if valid is not None:
+        total[~valid] = np.nan
     for channel in others:
-        np.add(total, channel, out=total, where=counted)
+        np.add(total, channel, out=total, where=True if valid is None else valid)
     return total
 
 

@@ -11,7 +11,8 @@ from swarmseg.core.blocks import Block
 from swarmseg.core.errors import InputError
 from swarmseg.core.image import Image
 from swarmseg.core.levels import BLOCK_LEVELS, has_few_levels, level_counts, levels_of
-from swarmseg.core.spread import values_at
+from swarmseg.core.sample_tiles import Tiles
+from swarmseg.core.spread import scattered, values_at
 
 EXACT_VALUES = 1 << 16  # One channel is kept as an exact histogram up to 16 bits' worth.
 SAMPLE_PIXELS = 1 << 19
@@ -39,9 +40,33 @@ class WeightedValues:
 
 def weighted_values(images: Sequence[Image]) -> WeightedValues:
     """Every valid pixel or an exact histogram where those are small, and otherwise a sample."""
-    channels = images[0].n_channels
-    limit = max(1 << 15, min(SAMPLE_PIXELS, _SAMPLE_VALUES // channels))
-    parts = [_weighted_values(image, max(1024, limit // len(images))) for image in images]
+    return _pooled([_weighted_values(image, _allowance(images)) for image in images])
+
+
+def tile_values(images: Sequence[Image], tiles: Sequence[Tiles]) -> WeightedValues:
+    """`weighted_values` of images that are laid out as the `pixels` of these tiles."""
+
+    def of(image: Image, tiles: Tiles) -> WeightedValues:
+        if tiles.census is None or not len(places := np.flatnonzero(image.valid)):
+            return _weighted_values(image, _allowance(images))
+        count = round(tiles.census.pixels * len(places) / np.count_nonzero(tiles.counted))
+        places = places[scattered(len(places), _allowance(images))]
+        values, weights = (
+            values_at(blocks.picked(image.pixels, None), places),
+            tiles.weights(places),
+        )
+        return WeightedValues(values, weights * (count / weights.sum()), count, count / len(places))
+
+    return _pooled([of(*each) for each in zip(images, tiles, strict=True)])
+
+
+def _allowance(images: Sequence[Image]) -> int:
+    """Pixels from each image."""
+    limit = max(1 << 15, min(SAMPLE_PIXELS, _SAMPLE_VALUES // images[0].n_channels))
+    return max(1024, limit // len(images))
+
+
+def _pooled(parts: list[WeightedValues]) -> WeightedValues:
     parts = [part for part in parts if part.count]
     if not parts:
         raise InputError("no pixel is valid: all are masked, nodata, NaN or infinite")
@@ -49,7 +74,7 @@ def weighted_values(images: Sequence[Image]) -> WeightedValues:
         return parts[0]
     weights = [np.ones(part.count) if part.weights is None else part.weights for part in parts]
     values, weight = np.concatenate([part.values for part in parts]), np.concatenate(weights)
-    if channels == 1:
+    if values.shape[1] == 1:
         distinct, weight = _added([(values[:, 0], weight)])
         values = distinct[:, None]
     return WeightedValues(values, weight, sum(p.count for p in parts), max(p.unit for p in parts))

@@ -11,7 +11,7 @@ from swarmseg.cluster.objective import nearest
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.valleys import SEPARATED, Valleys
 from swarmseg.core.image import Image
-from swarmseg.core.sample import PixelSample
+from swarmseg.core.sample import PixelSample, TileSample
 from swarmseg.features.base import Chain
 from swarmseg.features.scaling import Scaling
 from swarmseg.segmentation.settings import Settings
@@ -27,11 +27,11 @@ _FEWEST_PAIRS = 20
 _ROUNDING = 1e-4
 
 
-class FilteredSample(PixelSample):
+class FilteredSample(TileSample):
     """A sample of images in which a filter has made noise alike over `reach` pixels."""
 
     def __init__(self, images: Sequence[Image], unfiltered: PixelSample, reach: int) -> None:
-        super().__init__(images)
+        super().__init__(images, unfiltered.tiles)
         self.unfiltered, self.reach = unfiltered, reach
 
     def with_images(self, images: Sequence[Image]) -> PixelSample:

@@ -14,12 +14,12 @@ from swarmseg.core import blocks
 from swarmseg.core.blocks import Block
 from swarmseg.core.device import accelerated
 from swarmseg.core.image import Image
-from swarmseg.core.sample import PixelSample
+from swarmseg.core.sample import PixelSample, TileSample
 from swarmseg.features.base import Chain
 from swarmseg.segmentation.class_fit import ClassFit
 from swarmseg.segmentation.consensus import Vote
 from swarmseg.segmentation.count import Count, choose_count, count_by_index
-from swarmseg.segmentation.feature_sample import FeatureSample, FilteredSample
+from swarmseg.segmentation.feature_sample import FeatureSample
 from swarmseg.segmentation.line_classes import line_pass
 from swarmseg.segmentation.methods import Request
 from swarmseg.segmentation.safeguards import Safeguards
@@ -99,7 +99,7 @@ def _polish_on_pixels(sample: FeatureSample, classes: ClassModel) -> ClassModel:
     # Other features cost too much to compute for every pixel, several times over.
     if weighted.complete or len(sample.features) or not isinstance(classes, CenterModel):
         return classes
-    tiled = isinstance(sample.source, FilteredSample)  # Its pixels are themselves a sample.
+    tiled = isinstance(sample.source, TileSample)  # Its pixels are themselves a sample.
     if tiled or weighted.count * weighted.values.shape[1] > _POLISHED_VALUES:
         return classes
     objective, centers = classes.objective, classes.centers

@@ -35,7 +35,7 @@ class Training:
     def __init__(
         self, sample: PixelSample, settings: Settings, impulse_rate: float, count: Count | None
     ) -> None:
-        self.tiles = [tiles for tiles in sample.tiles if not tiles.empty]
+        self.tiles = [tiles.thinned() for tiles in sample.tiles if not tiles.empty]
         self.neighbourhood, self.impulse_rate = self.tiles[0].neighbourhood, impulse_rate
         self.filters = list(settings.filters)
         self.settings = settings
