@@ -9,7 +9,7 @@ import pytest
 from scipy import ndimage
 
 import swarmseg as ss
-from swarmseg.core import sample_tiles as sample
+from swarmseg.core import tile_choice as sample
 from swarmseg.segmentation import fit_model
 
 WAYS = {

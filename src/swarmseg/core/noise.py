@@ -105,7 +105,7 @@ def quiet_variance(differences: np.ndarray, share: float) -> Variance:
     quiet = np.sort(lengths)[: int(share * len(lengths))].mean()
     if quiet == 0:
         return Variance()
-    spectrum = np.ones(1)
+    spectrum: np.ndarray = np.ones(1)
     if len(vectors) > 1:
         most = vectors[:, np.argsort(lengths)[: int(max(share, 0.8) * len(lengths))]]
         with one_blas_thread():  # The shorter side gives the same eigenvalues sooner.

@@ -10,15 +10,17 @@ import numpy as np
 
 from swarmseg.core.blocks import Block
 from swarmseg.core.image import Image, valid_pixels
-from swarmseg.core.sample_tiles import Tiles, take_tiles
+from swarmseg.core.sample_tiles import Tiles
 from swarmseg.core.sample_values import WeightedValues, tile_values, weighted_values
 from swarmseg.core.scheduling import computed
-from swarmseg.core.spread import scattered, scattered_values
+from swarmseg.core.spread import scattered
+from swarmseg.core.tile_choice import take_tiles
 
 STRAY_SHARE = 0.004  # of the pixels, at each end, lie outside the robust range
 _FEW = 8192  # values or pairs: enough for a covariance or a quantile to within a few percent
 _FEW_VALUES, _FEWEST = 1 << 21, 1024  # Very many bands get fewer.
 _FEWEST_PAIRS = 256  # with fewer, the windows have missed a small mask
+_DRAWN_FROM = 8  # times as many weighted values as are wanted
 _WINDOW = 512  # the side of the windows in which a large image's neighbours are drawn
 _PAIRED_IMAGES, _PAIRED_PLANES = 8, 5
 
@@ -67,11 +69,7 @@ class PixelSample:
 
     def some(self, count: int) -> np.ndarray:
         """At most `count` (n, channels) values that each stand for as many pixels."""
-        values, weights = self.weighted.values, self.weighted.weights
-        if weights is None:
-            return scattered_values(values, count)
-        ranks = scattered(self.weighted.count, count) + 0.5
-        return values.take(np.cumsum(weights).searchsorted(ranks), axis=0, mode="clip")
+        return self.weighted.some(count)
 
     @cached_property
     def robust_range(self) -> np.ndarray:
@@ -119,6 +117,11 @@ class TileSample(PixelSample):
     @cached_property
     def weighted(self) -> WeightedValues:
         return tile_values(self.images, self.tiles)
+
+    def some(self, count: int) -> np.ndarray:
+        if all(tiles.sampling is None for tiles in self.tiles):
+            return super().some(count)
+        return tile_values(self.images, self.tiles, _DRAWN_FROM * count).some(count)
 
     def with_images(self, images: Sequence[Image]) -> PixelSample:
         return TileSample(images, self.tiles)

@@ -12,7 +12,7 @@ from swarmseg.core.errors import InputError
 from swarmseg.core.image import Image
 from swarmseg.core.levels import BLOCK_LEVELS, has_few_levels, level_counts, levels_of
 from swarmseg.core.sample_tiles import Tiles
-from swarmseg.core.spread import scattered, values_at
+from swarmseg.core.spread import scattered, scattered_values, values_at
 
 EXACT_VALUES = 1 << 16  # One channel is kept as an exact histogram up to 16 bits' worth.
 SAMPLE_PIXELS = 1 << 19
@@ -37,20 +37,32 @@ class WeightedValues:
     def complete(self) -> bool:
         return self.unit == 1
 
+    def some(self, count: int) -> np.ndarray:
+        """At most `count` of the values, that each stand for as many pixels."""
+        if self.weights is None:
+            return scattered_values(self.values, count)
+        ranks = scattered(self.count, count) + 0.5
+        return self.values.take(np.cumsum(self.weights).searchsorted(ranks), axis=0, mode="clip")
+
 
 def weighted_values(images: Sequence[Image]) -> WeightedValues:
     """Every valid pixel or an exact histogram where those are small, and otherwise a sample."""
     return _pooled([_weighted_values(image, _allowance(images)) for image in images])
 
 
-def tile_values(images: Sequence[Image], tiles: Sequence[Tiles]) -> WeightedValues:
-    """`weighted_values` of images that are laid out as the `pixels` of these tiles."""
+def tile_values(
+    images: Sequence[Image], tiles: Sequence[Tiles], most: int = SAMPLE_PIXELS
+) -> WeightedValues:
+    """`weighted_values` of images that are laid out as the `pixels` of these tiles.
+
+    It takes at `most` so many pixels from the tiles of a large image.
+    """
 
     def of(image: Image, tiles: Tiles) -> WeightedValues:
-        if tiles.census is None or not len(places := np.flatnonzero(image.valid)):
+        if tiles.sampling is None or not len(places := np.flatnonzero(image.valid)):
             return _weighted_values(image, _allowance(images))
-        count = round(tiles.census.pixels * len(places) / np.count_nonzero(tiles.counted))
-        places = places[scattered(len(places), _allowance(images))]
+        count = round(tiles.sampling.census.pixels * len(places) / np.count_nonzero(tiles.counted))
+        places = places[scattered(len(places), min(most, _allowance(images)))]
         values, weights = (
             values_at(blocks.picked(image.pixels, None), places),
             tiles.weights(places),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from swarmseg.cluster.models import ClassModel
+from swarmseg.cluster.models.base import CenterModel
 from swarmseg.cluster.validity import Tally
 from swarmseg.core import blocks, sample_values
 from swarmseg.core.arrays import Array
@@ -144,7 +145,8 @@ class Labelling:
     def _size(self) -> int:
         classifier = self._classifier
         if classifier.pointwise:
-            return block_size(blocks.BLOCK_VALUES)
+            on_gpu = isinstance(classifier.classes, CenterModel)
+            return block_size(blocks.BLOCK_VALUES) if on_gpu else blocks.BLOCK_VALUES
         if [each.on_gpu for each in classifier.filters] == [True]:
             # With very many classes the CPU takes the block, so keep it small.
             return block_size(self._spatial_size(), classifier.k / _FEW_CLASSES)

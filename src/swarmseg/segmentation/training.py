@@ -35,7 +35,9 @@ class Training:
     def __init__(
         self, sample: PixelSample, settings: Settings, impulse_rate: float, count: Count | None
     ) -> None:
-        self.tiles = [tiles.thinned() for tiles in sample.tiles if not tiles.empty]
+        self.tiles = [tiles for tiles in sample.tiles if not tiles.empty]
+        if settings.smooth:  # Denoising them all would take a third of the whole job.
+            self.tiles = [tiles.thinned() for tiles in self.tiles]
         self.neighbourhood, self.impulse_rate = self.tiles[0].neighbourhood, impulse_rate
         self.filters = list(settings.filters)
         self.settings = settings

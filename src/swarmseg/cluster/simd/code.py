@@ -204,17 +204,6 @@ class Code:
                 yield at, step
 
     @contextmanager
-    def repeat_while(self, condition: Callable[[], Value]) -> Iterator[None]:
-        test, body, end = (self.builder.append_basic_block() for _ in range(3))
-        self.builder.branch(test)
-        self.builder.position_at_end(test)
-        self.builder.cbranch(condition().raw, body, end)
-        self.builder.position_at_end(body)
-        yield
-        self.builder.branch(test)
-        self.builder.position_at_end(end)
-
-    @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         with self.builder.if_then(condition.raw):
             yield

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from swarmseg.cluster.objective import FuzzyObjective
+from swarmseg.cluster.samples import Samples
+from swarmseg.cluster.summary import fine_summary
 from swarmseg.cluster.validity import squared_gaps
 from swarmseg.core.blocks import Block, collect, map_blocks
 from swarmseg.core.device import accelerated, on_host
@@ -33,6 +35,8 @@ _STEPS = 50
 _TOLERANCE = 1e-3  # of the values' usual spread
 _OVERLAPPING = 5  # classes fewer standard deviations of the noise apart need the firm vote
 
+Bias = Callable[[np.ndarray], np.ndarray]  # of (k, C) centres
+
 
 @dataclass(frozen=True)
 class SpatialMemberships(LabelFilter):
@@ -50,7 +54,8 @@ class SpatialMemberships(LabelFilter):
         training.set_filter(chosen)
         scale, planes, classes = training.planes()
         start, m, radii = classes.centers, classes.objective.m, training.neighbourhood.radii
-        moved = spatial_fcm(planes, start, radii, m, chosen.p, chosen.q, _STEPS, _TOLERANCE)[0]
+        limits, bias = (_STEPS, _TOLERANCE), _sampling_bias(training, planes, scale.factor)
+        moved = spatial_fcm(planes, start, radii, m, chosen.p, chosen.q, *limits, bias)[0]
         fit = training.fit
         training.fit = fit.moved(fit.classes.centers + (moved - start) / scale.factor)
 
@@ -63,6 +68,24 @@ class SpatialMemberships(LabelFilter):
             assignment.planes, classes.centers, radii, classes.objective.m, self.p, self.q
         )
         return replace(assignment, labels=None, memberships=shares)
+
+
+def _sampling_bias(training: "Training", planes: np.ndarray, factor: float) -> Bias | None:
+    """How far a plain step on the tiles ends from one on the weighted sample, if they are one.
+
+    A spatial step knows no weights, and is out by about as much.
+    """
+    if all(tiles.sampling is None for tiles in training.tiles):
+        return None
+    fit, rows = training.fit, planes[:, ~np.isnan(planes[0])]
+    both = fine_summary(Samples.of(rows / factor)), fit.sample.levels.fine
+
+    def bias(centers: np.ndarray) -> np.ndarray:
+        plain = replace(fit.classes, centers=centers / factor)
+        on_tiles, on_whole = (plain.update(plain.statistics(each)).centers for each in both)
+        return factor * (on_tiles - on_whole)
+
+    return bias
 
 
 def _needs_firm_vote(training: "Training") -> bool:
@@ -95,11 +118,13 @@ def spatial_fcm(
     q: int,
     max_steps: int,
     tolerance: float,
+    bias: Bias | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (k, C) centres and (Z, Y, X) uint16 labels, 0 at NaN, of (C, Z, Y, X) float32 planes.
 
     The window has these `radii` along Z, Y and X. Steps end once no coordinate of a centre moves by
     more than `tolerance`; labels are those of the final centres, so no steps at all only labels.
+    Each step's end is moved back by the `bias` of the centres at its start.
     """
     centers = np.array(centers, np.float64)
     passes = _passes(planes, len(centers), radii, m, p, q)
@@ -107,6 +132,7 @@ def spatial_fcm(
         total = passes.sums(centers)
         before, weights = centers.copy(), total[:, -1:]
         np.divide(total[:, :-1], weights, out=centers, where=weights > 0)
+        centers -= bias(before) if bias else 0
         if np.abs(centers - before).max() <= tolerance:
             break
     return centers, passes.labels(centers)

@@ -113,7 +113,9 @@ class Smoothing(LabelFilter):
             labels[rims] = labels[sources]
         voters, weights, rounds = self._voters(neighbourhood)
         if rounds:
-            rows += np.float32(self._at(_DENOISED_SHARE)) * (quiet - rows)
+            change = quiet - rows
+            change *= np.float32(self._at(_DENOISED_SHARE))
+            rows += change
             noisy, precision = classes.under_noise(noise.blend(self.strength).peak)
             costs, own = noisy.costs(rows), assigned(rows, noisy, lattice)
             steps, pulls = lattice.steps(voters), self._at(_PULL) * weights

@@ -1,6 +1,7 @@
 """Weighs a pixel's class against its neighbours'. Classes count from 0; -1 is none."""
 
 import math
+import operator
 
 import numpy as np
 
@@ -60,33 +61,32 @@ def _elect(
     for at, lanes in code.sweep(padding, size - padding, code.lanes // 2):
         own = nearest.vector(at, lanes).value
         zero = costs.vector(at, lanes).value.like(0)
-        lowest, highest = code.variable(_above(own, -1)), code.variable(own)
+        lowest, highest = code.variable(_or_last(own)), code.variable(own)
+        seen = code.variable(_bit(own))
         for j in code.range(0, ring.shape[0]):
             other = labels.vector(at + ring[j], lanes).value
-            lowest.value = _above(other, -1).minimum(lowest.value)
+            lowest.value = _or_last(other).minimum(lowest.value)
             highest.value = other.maximum(highest.value)
+            seen.value |= _bit(other)
         new_labels.vector(at, lanes).value, new_margins.vector(at, lanes).value = own, zero + 1
-        current = code.variable(lowest.value.folded(Value.minimum))
-        with code.when(current.value < highest.value.folded(Value.maximum)):
+        first, last = lowest.value.folded(Value.minimum), highest.value.folded(Value.maximum)
+        with code.when(first < last):
             best, second = code.variable(zero - math.inf), code.variable(zero - math.inf)
-            winner = code.variable(own)
-            with code.repeat_while(lambda: current.value < _NO_CLASS):  # noqa: B023 (called now)
-                label, votes = current.value, code.variable(zero)
-                standing = code.variable(own.equals(label))
-                following = code.variable(_above(own, label))
-                for j in code.range(0, ring.shape[0]):
-                    other = labels.vector(at + ring[j], lanes).value
-                    vote = margins.vector(at + ring[j], lanes).value * pulls[j]
-                    votes.value += vote.where(other.equals(label), 0)
-                    standing.value |= other.equals(label)
-                    following.value = _above(other, label).minimum(following.value)
-                score = votes.value - costs.vector(size * label + at, lanes).value * precision
-                score = score.where(standing.value, -math.inf)
-                wins = (score > best.value) | (score.equals(best.value) & own.equals(label))
-                winner.value = own.like(label).where(wins, winner.value)
-                second.value = score.minimum(best.value).maximum(second.value)
-                best.value = score.maximum(best.value)
-                current.value = following.value.folded(Value.minimum)
+            winner, bits = code.variable(own), seen.value.folded(operator.or_)
+            for label in code.range(first, last + 1):
+                with code.when((bits & _bit(bits.like(label))).differs(0)):
+                    votes, standing = code.variable(zero), code.variable(own.equals(label))
+                    for j in code.range(0, ring.shape[0]):
+                        agrees = labels.vector(at + ring[j], lanes).value.equals(label)
+                        vote = margins.vector(at + ring[j], lanes).value * pulls[j]
+                        votes.value += vote.where(agrees, 0)
+                        standing.value |= agrees
+                    score = votes.value - costs.vector(size * label + at, lanes).value * precision
+                    score = score.where(standing.value, -math.inf)
+                    wins = (score > best.value) | (score.equals(best.value) & own.equals(label))
+                    winner.value = own.like(label).where(wins, winner.value)
+                    second.value = score.minimum(best.value).maximum(second.value)
+                    best.value = score.maximum(best.value)
             lead = best.value - second.value
             odds = power_of_two(lead.minimum(_CERTAIN) * -math.log2(math.e))
             margin = ((zero + 1 - odds) / (odds + 1)).where(lead < _CERTAIN, 1)
@@ -94,5 +94,10 @@ def _elect(
             new_margins.vector(at, lanes).value = margin
 
 
-def _above(labels: Value, label: Value | int) -> Value:
-    return labels.where(labels > label, _NO_CLASS)
+def _or_last(labels: Value) -> Value:
+    return labels.where(labels > -1, _NO_CLASS)
+
+
+def _bit(labels: Value) -> Value:
+    """Classes 32 apart share a bit, which only costs a look at one that is not there."""
+    return labels.like(1) << (labels & 31)
