@@ -27,7 +27,7 @@ def test_weighted_tiles_have_the_histogram_of_the_whole(picture, thin):
     sample = PixelSample.of_tiles([tiles], image)
     weighted = sample.weighted
     assert weighted.count == picture.size == pytest.approx(weighted.weights.sum())
-    for level, tolerance in ((80, 0.03), (100, 0.02), (130, 0.05), (215, 0.3)):
+    for level, tolerance in ((80, 0.03), (100, 0.02), (130, 0.05), (215, 0.1)):
         share = pytest.approx((picture > level).mean(), rel=tolerance)
         assert np.average(weighted.values[:, 0] > level, weights=weighted.weights) == share
     assert np.median(sample.some(1024)) == pytest.approx(np.median(picture), abs=1)
@@ -60,8 +60,12 @@ def test_tiles_that_hold_every_valid_pixel_need_no_weights(picture):
     assert weighted.complete and weighted.count == mask.sum()
 
 
-@pytest.mark.parametrize("options", [{"smooth": True}, {"method": "sfcm"}, {"method": "frfcm"}])
-def test_a_bright_spot_does_not_pull_the_classes_of_a_large_image(picture, options):
-    plain = ss.segment(picture, 3, "fcm").centers
-    found = ss.segment(picture, 3, **{"method": "fcm", **options}).centers
-    np.testing.assert_allclose(found, plain, atol=1)
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [({"smooth": True}, 0.7), ({"method": "frfcm"}, 0.7), ({"method": "sfcm"}, 1.5)],
+)
+def test_tiles_give_the_classes_of_the_whole(picture, options, tolerance, monkeypatch):
+    options = {"method": "fcm", **options}
+    found = ss.segment(picture, 3, **options).centers
+    monkeypatch.setattr("swarmseg.core.tile_choice._MOST_PIXELS", picture.size)
+    np.testing.assert_allclose(found, ss.segment(picture, 3, **options).centers, atol=tolerance)

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarmseg.core.blocks import Block
-from swarmseg.core.spread import scattered
 
 CENSUS_PIXELS = 1 << 17
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiples of it are evenly spread, with no period
-_MOST_STRATA, _FEWEST_EACH = 64, 256  # So many pixels give a stratum's size to about 6%.
+_MOST_STRATA, _FEWEST_EACH = 32, 256  # So many pixels give a stratum's size to about 6%.
 _FLOAT32_WHOLES = 1 << 24  # Up to here, float32 sums whole numbers exactly.
 
 
@@ -26,8 +25,10 @@ class Census:
         count = min(_MOST_STRATA, len(self.shades) // _FEWEST_EACH)
         if count < 2:
             return np.full(len(shades), self.pixels / len(shades))
-        ordered = np.sort(shades[scattered(len(shades), count * _MOST_STRATA)])
-        edges = np.unique(ordered[len(ordered) * np.arange(1, count) // count])
+        # Equal counts resolve the dense parts; equal widths, the tails and the gaps.
+        steps, low, high = np.arange(1, count) / count, float(shades.min()), float(shades.max())
+        by_count = self.shades[(steps * len(self.shades)).astype(int)]
+        edges = np.union1d(by_count, low * (1 - steps) + high * steps)
         strata, ends = edges.searchsorted(shades), self.shades.searchsorted(edges, "right")
         whole = np.diff(ends, prepend=0, append=len(self.shades)) * (self.pixels / len(self.shades))
         sampled = np.bincount(strata, minlength=len(whole))
