@@ -116,7 +116,7 @@ def test_the_polish_on_pixels(used, monkeypatch):
     image = picture(3, "f4")
     whole = sample_values.weighted_values([ss.Image(image, "YXC")])
     fifth = sample_values.WeightedValues(whole.values[::5], None, whole.count, 5)
-    monkeypatch.setattr(sample, "weighted_values", lambda images: fifth)
+    monkeypatch.setattr(sample, "weighted_values", lambda *asked: fifth)
     expected = ss.segmentation.fit_model([image], 3).centers
     found = ss.segmentation.fit_model([image], 3, device="cuda").centers
     np.testing.assert_allclose(found, expected, atol=1e-3)

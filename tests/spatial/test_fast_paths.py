@@ -15,6 +15,7 @@ from swarmseg.cluster.validity import Tally
 from swarmseg.core import levels
 from swarmseg.core.blocks import picked
 from swarmseg.core.neighbours import Lattice, Neighbourhood
+from swarmseg.core.sample import STRAY_SHARE, PixelSample
 from swarmseg.core.sample_values import weighted_values
 from swarmseg.features.base import Chain
 from swarmseg.features.concatenation import Concatenation
@@ -151,3 +152,30 @@ def test_stored_memberships_are_traded_and_tallied(dtype, m, count):
     assert found.counts.tolist() == slow.counts.tolist()
     for name in ("cost", "squares", "entropy"):
         assert getattr(found, name) == pytest.approx(getattr(slow, name), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.parametrize(
+    ("axes", "shape"),
+    [("YX", (900, 700)), ("YXC", (700, 800, 3)), ("ZYX", (70, 90, 110)), ("TYXC", (9, 30, 40, 2))],
+)
+def test_the_order_of_axes_in_memory_changes_nothing(axes, shape, dtype):
+    pixels = (RNG.normal(0, 9, shape) + RNG.choice([60, 120, 190], shape)).astype(dtype)
+    mask = RNG.random(shape[: len(axes.removesuffix("C"))]) > 0.1
+    rows, columns = (
+        ss.segment(ss.Image(laid(pixels), axes, laid(mask)), 3, "fcm")
+        for laid in (np.ascontiguousarray, np.asfortranarray)
+    )
+    np.testing.assert_allclose(rows.centers, columns.centers, rtol=1e-5)
+    assert (rows.labels == columns.labels).mean() > 0.9999
+    np.testing.assert_array_equal(rows.model.apply(columns.image).labels, rows.labels)
+    assert rows.objective == pytest.approx(columns.objective)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "i8"])
+@pytest.mark.parametrize("side", [3, 25, 200])
+def test_the_robust_range_is_the_quantiles(dtype, side):
+    sample = PixelSample([ss.Image(RNG.uniform(0, 250, (side, 10, 3)).astype(dtype), "YXC")])
+    shares = [STRAY_SHARE, 0.5, 1 - STRAY_SHARE]
+    expected = np.quantile(sample.thinned, shares, axis=0, method="inverted_cdf")
+    np.testing.assert_array_equal(sample.robust_range, expected)

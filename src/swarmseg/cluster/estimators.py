@@ -11,7 +11,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.metrics import euclidean_distances
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
 from swarmseg.cluster.estimator_input import (
     checked_weights,
@@ -20,7 +20,7 @@ from swarmseg.cluster.estimator_input import (
     weighted_points,
 )
 from swarmseg.cluster.fit import MAX_CLUSTERS, Fit, Levels, Strategy, fit_centers
-from swarmseg.cluster.frame import Frame
+from swarmseg.cluster.frame import Frame, value_bounds
 from swarmseg.cluster.fuzzifier import fit_with_distinct_centers
 from swarmseg.cluster.objective import FuzzyObjective, HardObjective, Objective, nearest
 from swarmseg.cluster.samples import Samples
@@ -55,13 +55,15 @@ class _CenterEstimator(
         """Find the centres of the rows of `X`. A weight acts as repeats."""
         k = check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
         strategy = Strategy(self.optimizer, self.refine, self.max_evals, self.effort)
-        data = validate_data(self, X, dtype=_FLOATS)
+        data = validate_data(self, X, dtype=_FLOATS, ensure_all_finite=False)
+        if not np.isfinite(bounds := value_bounds(data)).all():  # One pass serves both checks.
+            assert_all_finite(data, estimator_name=type(self).__name__, input_name="X")
         if len(data) < k:
             raise InputError(f"n_samples={len(data)} should be >= n_clusters={k}")
         points, weights = weighted_points(data, sample_weight)
         m = getattr(self, "m", None)
         precise = points.size <= _PRECISE_VALUES or bool(m and FuzzyObjective(m).needs_float64)
-        self._frame = Frame.fit(points, precise=precise)
+        self._frame = Frame.fit(points, precise=precise, bounds=bounds if points is data else None)
         samples = Samples.of(self._frame.rows(points), weights)
         found, self._objective = self._search(Levels(samples), k, strategy)
         self._centers = found.centers[sorted_classes(found.centers, k, "n_clusters")]

@@ -9,6 +9,7 @@ from swarmseg.core.threads import spans, thread_map
 
 _PILOT, _PILOT_VALUES = 1024, 1 << 14
 _CACHED_VALUES, _LEAST_RUN = 1 << 17, 256
+_SCANNED_VALUES = 1 << 19
 _FLOAT32_RANGE = 1e5  # the most that values may span, in units of their fine detail
 _EXACT_INTEGERS = 2**52
 
@@ -33,12 +34,16 @@ class Frame:
         weights: np.ndarray | None = None,
         standardize: bool = False,
         precise: bool = False,
+        bounds: tuple[float, float] | None = None,
     ) -> "Frame":
-        """The frame for (n, channels) values; float64 if `precise`, or if float32 blurs them."""
+        """The frame for (n, channels) values; float64 if `precise`, or if float32 blurs them.
+
+        `bounds` are their `value_bounds`, if the caller has those.
+        """
         size = min(_PILOT, max(_PILOT // 8, _PILOT_VALUES // values.shape[1]))
         pilot = scattered_values(values, size)
         median = sorted_channels(pilot)[:, len(pilot) // 2].copy()
-        low, high = float(values.min()), float(values.max())
+        low, high = bounds or value_bounds(values)
         huge = values.dtype.kind in "iu" and max(-low, high) > _EXACT_INTEGERS > high - low
         offset = median if huge else median.astype(np.float64)
         centred = cls(offset, 1.0, None, np.float64)
@@ -105,6 +110,13 @@ class Frame:
     def cost(self, cost: float) -> float:
         """A sum of squared features in the values' own units, or in standard deviations."""
         return cost if self.gain is not None else cost / self.scale / self.scale
+
+
+def value_bounds(values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest of (n, channels) values; NaN if any is."""
+    pieces = [values[span] for span in spans(len(values), _SCANNED_VALUES // values.shape[1])]
+    ends = np.array(thread_map(lambda piece: (piece.min(), piece.max()), pieces))
+    return float(ends.min()), float(ends.max())
 
 
 def _lattice_step(distances: np.ndarray) -> float | None:

@@ -13,7 +13,7 @@ from swarmseg.cluster.strategy import Effort
 
 _FEWEST_AXES, _MOST_AXES = 16, 128  # between them, k centres span no more than k axes
 _WORK = 3 * 10**9  # multiplications for finding the axes
-_HURRIED_PER_AXIS = 64  # samples
+_HURRIED_PER_AXIS = 40  # samples
 _SLIGHT = 1 / 16  # of the variance that a class keeps along an axis that is split
 _MOST_CUT_AXES = 12  # If classes differ along more, cells cut along axes would mix them.
 

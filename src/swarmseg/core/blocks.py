@@ -89,6 +89,25 @@ def frames_joined(image: Image) -> Image:
     return Image(image.grid[:, 0], "ZYXC", None if mask is None else mask[:, 0], image.nodata)
 
 
+def in_memory_order(image: Image) -> tuple[Image, Callable[[Array], Array]]:
+    """The image as blocks are quickest to read, for work on each pixel alone and in any order.
+
+    The function puts a (T, Z, Y, X) result on the image's own grid. Arrays from MATLAB and NIfTI
+    files have their axes reversed in memory, where our rows would be strided.
+    """
+    joined = frames_joined(image)
+    order, grid, mask = [0, 1, 2, 3], joined.grid, joined.mask_grid
+    if not image.lazy:
+        order[1:] = sorted(
+            order[1:], key=lambda axis: (grid.shape[axis] > 1, -abs(grid.strides[axis]))
+        )
+    back = np.argsort(order)[[0, 1, 2, 3] if joined is image else [1, 0, 2, 3]].tolist()
+    if order != sorted(order):
+        mask = None if mask is None else mask.transpose(order)
+        joined = Image(grid.transpose(*order, 4), "TZYXC", mask, image.nodata)
+    return joined, lambda result: result.transpose(back)
+
+
 def collect(
     function: Callable[[Block], Outcome],
     image: Image,

@@ -11,9 +11,9 @@ import numpy as np
 from swarmseg.core.blocks import Block
 from swarmseg.core.image import Image, valid_pixels
 from swarmseg.core.sample_tiles import Tiles
-from swarmseg.core.sample_values import WeightedValues, tile_values, weighted_values
+from swarmseg.core.sample_values import SAMPLE_PIXELS, WeightedValues, tile_values, weighted_values
 from swarmseg.core.scheduling import computed
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered, sorted_channels
 from swarmseg.core.tile_choice import take_tiles
 
 STRAY_SHARE = 0.004  # of the pixels, at each end, lie outside the robust range
@@ -30,11 +30,14 @@ Window = tuple[np.ndarray, np.ndarray | None, Image]  # (Y, X, C) pixels, their 
 class PixelSample:
     """Weighted values, neighbour pairs and whole tiles of images that have the same channels.
 
-    Each part is computed once, on demand. `share` scales the allowance of tiles.
+    Each part is computed once, on demand. `share` scales the allowance of tiles, and `most`
+    limits the weighted values.
     """
 
-    def __init__(self, images: Sequence[Image], share: float = 1.0) -> None:
-        self.images, self._share = images, share
+    def __init__(
+        self, images: Sequence[Image], share: float = 1.0, most: int = SAMPLE_PIXELS
+    ) -> None:
+        self.images, self._share, self._most = images, share, most
         self.applied: tuple[str, ...] = ()  # the names of the transforms that made it
         self._pairs: dict[int, np.ndarray] = {}
 
@@ -51,7 +54,7 @@ class PixelSample:
 
     @cached_property
     def weighted(self) -> WeightedValues:
-        return weighted_values(self.images)
+        return weighted_values(self.images, self._most)
 
     @cached_property
     def tiles(self) -> list[Tiles]:
@@ -74,11 +77,12 @@ class PixelSample:
     @cached_property
     def robust_range(self) -> np.ndarray:
         """The low end, median and high end of each channel, whatever stray pixels there are."""
-        values, weights = self.thinned, None
-        if values.shape[1] == 1:
-            values, weights = self.weighted.values, self.weighted.weights
-        shares = [STRAY_SHARE, 0.5, 1 - STRAY_SHARE]
-        return np.quantile(values.astype(float), shares, 0, weights=weights, method="inverted_cdf")
+        shares = np.array([STRAY_SHARE, 0.5, 1 - STRAY_SHARE])
+        if self.n_channels == 1:
+            values, weights = self.weighted.values.astype(float), self.weighted.weights
+            return np.quantile(values, shares, 0, weights=weights, method="inverted_cdf")
+        ordered = sorted_channels(self.thinned)  # Many times sooner than `np.quantile`.
+        return ordered[:, np.ceil(shares * ordered.shape[1]).astype(int) - 1].T.astype(float)
 
     def pairs(self, lag: int = 1) -> np.ndarray:
         """(2, n, channels): valid pixels, and the valid pixel `lag` to the right or below."""
@@ -88,7 +92,7 @@ class PixelSample:
 
     def with_images(self, images: Sequence[Image]) -> "PixelSample":
         """A sample of the same kind, of these images with other masks."""
-        return PixelSample(images)
+        return PixelSample(images, most=self._most)
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "PixelSample":
         """The same pixels, after a function of their (n, channels) values."""

@@ -21,6 +21,7 @@ _SAMPLE_VALUES = 1 << 23
 _SCAN_VALUES = 1 << 20
 _UNSEEN_SHARE = 0.01  # of the variance, that pixels which a sample misses may hold
 _PALETTE = 256  # With no more colours than this, each may be a class, however rare.
+_GLIMPSED_CHANNELS = 4  # These alone show that most images have more.
 
 Table = tuple[np.ndarray, np.ndarray]  # distinct values, and how many pixels have each
 Choice = Callable[[np.ndarray], np.ndarray]  # from (..., channels) values to which are chosen
@@ -45,24 +46,21 @@ class WeightedValues:
         return self.values.take(np.cumsum(self.weights).searchsorted(ranks), axis=0, mode="clip")
 
 
-def weighted_values(images: Sequence[Image]) -> WeightedValues:
+def weighted_values(images: Sequence[Image], most: int = SAMPLE_PIXELS) -> WeightedValues:
     """Every valid pixel or an exact histogram where those are small, and otherwise a sample."""
-    return _pooled([_weighted_values(image, _allowance(images)) for image in images])
+    return _pooled([_weighted_values(image, _allowance(images, most)) for image in images])
 
 
 def tile_values(
     images: Sequence[Image], tiles: Sequence[Tiles], most: int = SAMPLE_PIXELS
 ) -> WeightedValues:
-    """`weighted_values` of images that are laid out as the `pixels` of these tiles.
-
-    It takes at `most` so many pixels from the tiles of a large image.
-    """
+    """`weighted_values` of images that are laid out as the `pixels` of these tiles."""
 
     def of(image: Image, tiles: Tiles) -> WeightedValues:
         if tiles.sampling is None or not len(places := np.flatnonzero(image.valid)):
-            return _weighted_values(image, _allowance(images))
+            return _weighted_values(image, _allowance(images, most))
         count = round(tiles.sampling.census.pixels * len(places) / np.count_nonzero(tiles.counted))
-        places = places[scattered(len(places), min(most, _allowance(images)))]
+        places = places[scattered(len(places), _allowance(images, most))]
         values, weights = (
             values_at(blocks.picked(image.pixels, None), places),
             tiles.weights(places),
@@ -72,10 +70,10 @@ def tile_values(
     return _pooled([of(*each) for each in zip(images, tiles, strict=True)])
 
 
-def _allowance(images: Sequence[Image]) -> int:
+def _allowance(images: Sequence[Image], most: int) -> int:
     """Pixels from each image."""
     limit = max(1 << 15, min(SAMPLE_PIXELS, _SAMPLE_VALUES // images[0].n_channels))
-    return max(1024, limit // len(images))
+    return max(1024, min(limit, most) // len(images))
 
 
 def _pooled(parts: list[WeightedValues]) -> WeightedValues:
@@ -94,7 +92,7 @@ def _pooled(parts: list[WeightedValues]) -> WeightedValues:
 
 def histogram(image: Image) -> WeightedValues | None:
     """The distinct values of one channel, unless there are more than `EXACT_VALUES`."""
-    image = blocks.frames_joined(image)
+    image = blocks.in_memory_order(image)[0]
     if has_few_levels(image):
         levels = levels_of(image.pixels.dtype)
 
@@ -153,12 +151,12 @@ class _Picks:
 def _missed(picks: _Picks) -> Choice | None:
     """The pixels that are too rare to be in this sample and yet matter, if there may be some."""
     glimpse = picks.values[:: 1 + len(picks.values) // 4096]
-    if len(np.unique(_as_bytes(glimpse[::4]))) <= _PALETTE:
+    if len(np.unique(_as_bytes(glimpse[::2, :_GLIMPSED_CHANNELS]))) <= _PALETTE:
         palette = np.unique(_as_bytes(picks.values))
         if len(palette) <= _PALETTE:
             return partial(_not_among, palette=palette)
     low, high = float(picks.values.min()), float(picks.values.max())
-    spread = np.sqrt(glimpse.var(axis=0, dtype=float).sum())
+    spread = np.sqrt(glimpse[:: 1 + (glimpse.size >> 16)].var(axis=0, dtype=float).sum())
     if max(low - picks.low, picks.high - high) > spread * np.sqrt(
         _UNSEEN_SHARE * len(picks.values)
     ):
@@ -216,10 +214,18 @@ def _pick(block: Block, shape: tuple[int, ...], stride: int, choice: Choice | No
         inside = (places - skips[:, None])[held]
     if block.valid is not None:
         inside = inside[block.valid.ravel()[inside]]
-    pixels = blocks.picked(block.pixels, None)
-    every = blocks.picked(pixels, block.valid)
+    every = block.pixels if block.valid is None else block.values
     low, high = (float(every.min()), float(every.max())) if every.size else (np.inf, -np.inf)
-    return _Picks(inside + skips[inside // width], values_at(pixels, inside), len(every), low, high)
+    count = every.size // every.shape[-1]
+    return _Picks(inside + skips[inside // width], _at(block.pixels, inside), count, low, high)
+
+
+def _at(pixels: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The (n, channels) values at flat places of (Z, Y, X, C) pixels, with no copy of them all."""
+    first = pixels[..., 0]
+    if pixels.flags.c_contiguous or first.flags.c_contiguous:
+        return values_at(blocks.picked(pixels, None), places)
+    return pixels[np.unravel_index(places, first.shape)]
 
 
 def _remainders(numbers: np.ndarray, divisor: int) -> np.ndarray:

@@ -95,8 +95,9 @@ def corrected_samples(
     images: Sequence[Image], settings: Settings, automatic: bool
 ) -> tuple[Chain, list[PixelSample], PixelSample]:
     """The first image's own corrections, each image's sample after its own, and one of them all."""
-    samples = [PixelSample([image], 1 / len(images)) for image in images]
-    pooled, fits = samples[0] if len(images) == 1 else PixelSample(images), settings.corrections
+    most, fits = settings.sample_pixels(images[0].n_channels), settings.corrections
+    samples = [PixelSample([image], 1 / len(images), most) for image in images]
+    pooled = samples[0] if len(images) == 1 else PixelSample(images, most=most)
     if automatic and len(images) > 1 and (step := levelling(samples, pooled)):
         fits = [*fits, step.refit]
     chains, samples = map(list, zip(*(Chain.fit(fits, each) for each in samples), strict=True))

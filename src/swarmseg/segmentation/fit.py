@@ -120,7 +120,7 @@ def _pixel_passes(
             line = line_pass(values, chain, classes)
             return line[1:] if line else objective.sums(Samples.of(chain.rows(values)), trial)
 
-        joined = map(blocks.frames_joined, images)
+        joined = (blocks.in_memory_order(image)[0] for image in images)
         parts = [blocks.collect(sums, image, "Polishing", merge=add_passes) for image in joined]
         return add_passes([part for [part] in parts])
 

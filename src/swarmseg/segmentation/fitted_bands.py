@@ -17,7 +17,7 @@ from swarmseg.core.spread import sorted_channels
 from swarmseg.core.white import white_level
 from swarmseg.segmentation.rescaling import rescaled
 
-_PROBES = 1024
+_PROBES, _PROBE_VALUES = 1024, 1 << 15
 _DENSEST_SHARE = 0.05  # An empty field spreads at least as far as the densest part of a full one.
 _FAR = 3  # ranges outside the fitted one; another season or exposure stays well within that
 _SHOWN_NAMES = 8
@@ -45,7 +45,8 @@ class FittedBands:
 
     def with_ranges(self, sample: PixelSample, centers: np.ndarray) -> "FittedBands":
         """With the ranges of the sample's bands, widened to take in the class centres."""
-        ordered = sorted_channels(sample.some(_PROBES)).astype(float)
+        probes = min(_PROBES, max(_PROBES // 4, _PROBE_VALUES // sample.n_channels))
+        ordered = sorted_channels(sample.some(probes)).astype(float)
         stray, densest = (int(share * ordered.shape[1]) for share in (STRAY_SHARE, _DENSEST_SHARE))
         spreads = ordered[:, densest + 1 :] - ordered[:, : -densest - 1]
         least = np.where(spreads > 0, spreads, np.inf).min(axis=1, initial=np.inf)

@@ -129,9 +129,10 @@ class Labelling:
 
         function, size = (look_up, BLOCK_LEVELS) if self._by_table else (label, self._size())
         details = numbers.dtype, (), classifier.halo, size
-        image = blocks.frames_joined(self.image) if classifier.pointwise else self.image
-        labels = blocks.map_blocks(function, image, "Labelling", *details)
-        return labels if image is self.image else labels.swapaxes(0, 1)
+        if not classifier.pointwise:
+            return blocks.map_blocks(function, self.image, "Labelling", *details)
+        image, restored = blocks.in_memory_order(self.image)
+        return restored(blocks.map_blocks(function, image, "Labelling", *details))
 
     def _relabelled(self, labels: Array) -> Array:
         for each in self._relabelling:

@@ -65,7 +65,8 @@ class Safeguards:
         if not isinstance(fit.classes, CenterModel):  # Other models fit classes of any size.
             return fit
         if count is None or (peaks := count.centers) is None:
-            held = fit if count else _with_rare_objects(fit)
+            hurried = self._settings.strategy.effort == "fast"
+            held = fit if count or hurried else _with_rare_objects(fit)
             phases = count is None or count.enough is not None
             automatic = self._settings.row.automatic and phases and not held.settled
             return with_whole_peaks(held, count is None) if automatic else held
@@ -78,8 +79,7 @@ class Safeguards:
 
 
 def _has_tiny_class(fit: ClassFit) -> bool:
-    k = len(fit.classes.centers)
-    levels = fit.sample.levels
+    k, levels = len(fit.classes.centers), fit.sample.levels
     cells = levels.samples if levels.samples.n_channels > _SUMMARISED else levels.fine
     sizes = np.bincount(fit.classes.assign(cells.rows), cells.weights, k)
     return bool(sizes.min() < _FAULTY_SHARE * cells.total)

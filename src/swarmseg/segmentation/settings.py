@@ -11,6 +11,7 @@ from swarmseg.cluster.mixture.objective import COVARIANCE_TYPES
 from swarmseg.cluster.objective import FuzzyObjective, Objective
 from swarmseg.cluster.validity import INDICES
 from swarmseg.core.errors import UsageError, check_choice, check_integer, check_number
+from swarmseg.core.sample_values import SAMPLE_PIXELS
 from swarmseg.features.base import Fitter, Transform
 from swarmseg.features.impulses import ImpulseRemoval
 from swarmseg.features.names import feature_fits, feature_names
@@ -23,6 +24,7 @@ from swarmseg.segmentation.legend import Legend, Merge, Names, parse_merge
 from swarmseg.segmentation.methods import METHODS, Method
 
 MAX_AUTO_CLASSES = 64
+_HURRIED_VALUES, _HURRIED_PER_CLASS = 1 << 19, 256  # as many as a hurried search would look at
 ON_ANY_VALUES = ("native", "log", "unit", "whiten", "pca", "texture")
 
 
@@ -102,6 +104,11 @@ class Settings:
     def most_classes(self) -> int:
         most = self.max_classes if self.n_classes == "auto" else self.n_classes
         return max(most, min(2 * most, self.max_classes)) if self.row.splits else most
+
+    def sample_pixels(self, channels: int) -> int:
+        """The most pixels to fit to."""
+        hurried = max(_HURRIED_VALUES // channels, _HURRIED_PER_CLASS * self.most_classes)
+        return hurried if self.strategy.effort == "fast" else SAMPLE_PIXELS
 
     @property
     def needs_float64(self) -> bool:
