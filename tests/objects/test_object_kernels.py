@@ -3,6 +3,7 @@ import pytest
 from object_scenes import packed
 from scipy import ndimage
 
+from swarmseg.features.local import local_extreme
 from swarmseg.objects import filters, pieces
 from swarmseg.objects.holes import fill_holes
 from swarmseg.objects.watershed import basins, distance_inside
@@ -20,7 +21,7 @@ def test_filters_agree_with_scipy(shape):
     expected = ndimage.gaussian_filter(values, sigmas, mode="nearest", truncate=3)
     np.testing.assert_allclose(filters.blur(values, sigmas), expected, atol=1e-6)
     expected = ndimage.maximum_filter(values, (3, 1, 13), mode="nearest")
-    np.testing.assert_array_equal(filters.local_extreme(values, (1, 0, 6), np.maximum), expected)
+    np.testing.assert_array_equal(local_extreme(values, (1, 0, 6), np.maximum), expected)
 
 
 def test_a_slope_survives_blurring_shrinking_and_enlarging():

@@ -31,6 +31,9 @@ def _rising(samples: Samples) -> Samples:
     values = samples.rows[0]
     if (values[1:] > values[:-1]).all():
         return samples
+    if samples.lightest == samples.weights.max():  # Sorting values alone is far quicker.
+        values, counts = np.unique(values, return_counts=True)
+        return Samples.of(values[None], counts * samples.lightest)
     values, cells = np.unique(values, return_inverse=True)
     return Samples.of(values[None], np.bincount(cells, samples.weights))
 

@@ -1,6 +1,7 @@
 """One pool of threads for every kernel. Results keep their order, so sums never vary."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -41,11 +42,12 @@ def single_threaded() -> Iterator[None]:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """Linear algebra whose rounding does not depend on the number of cores."""
-    return _blas().limit(limits=1, user_api="blas")
+    return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 @cache
-def _blas() -> Any:
+def _blas(with_scipy: bool) -> Any:
+    # It knows only the libraries that are loaded, and SciPy brings a BLAS of its own.
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

@@ -1,5 +1,6 @@
-"""Means over each pixel's surroundings in its own plane, to which only valid pixels add."""
+"""Means and extremes of each pixel's surroundings. Only valid pixels add to a mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,6 +60,20 @@ def local_means(planes: np.ndarray, valid: np.ndarray | None, radius: int) -> np
         return sums
     weights = _tent_sums(valid.astype(np.float32), radius)
     return _tent_sums(np.where(valid, planes, 0), radius) / np.maximum(weights, 1)
+
+
+def local_extreme(values: np.ndarray, reaches: Sequence[int], pick: np.ufunc) -> np.ndarray:
+    """`np.minimum` or `np.maximum` of the box that reaches so far each way along each axis."""
+    for axis, reach in enumerate(reaches):
+        covered, lines = 0, values.swapaxes(0, axis)
+        while covered < min(reach, len(lines) - 1):
+            step = min(covered + 1, reach - covered)
+            wider = lines.copy("K")
+            pick(wider[:-step], lines[step:], out=wider[:-step])
+            pick(wider[step:], lines[:-step], out=wider[step:])
+            lines, covered = wider, covered + step
+        values = lines.swapaxes(0, axis)
+    return values
 
 
 def _tent_sums(planes: np.ndarray, radius: int) -> np.ndarray:

@@ -7,6 +7,8 @@ chosen so that the corrected histogram is as sharp as it can be. That needs no c
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
 from typing import Self
 
 import numpy as np
@@ -17,6 +19,7 @@ from swarmseg.core.noise import measure_noise
 from swarmseg.core.sample import PixelSample
 from swarmseg.core.sample_tiles import Tiles
 from swarmseg.core.spread import some_valid
+from swarmseg.core.threads import one_blas_thread, thread_map
 from swarmseg.features.base import Transform
 from swarmseg.features.denoise import denoised_planes
 from swarmseg.features.impulses import ImpulseRemoval
@@ -71,13 +74,10 @@ class Shading(Transform):
         basis = (z * y * x).T.copy()
         stiffness = self.volume_stiffness if terms.any(axis=0).all() else _STIFFNESS
         penalty = stiffness * terms.sum(axis=1) ** 2.0
-        # A flat start suits fine structure; strong shading of broad patches needs the other.
-        starts = np.zeros(len(terms)), _from_pairs(logs, basis, where, penalty)
-        ends = (_sharpen(logs, basis, penalty, start) for start in starts)
-        weights = min(ends, key=lambda end: end[0])[1]
+        weights = _best_weights(logs, basis, where, penalty)
         coefficients = np.zeros(terms.max(axis=0) + 1)
         coefficients[*terms.T] = weights
-        fitted = basis @ weights
+        fitted = np.einsum("nt,t->n", basis, weights)
         limits = fitted.min(), fitted.max()
         found = type(self)(self.volume_stiffness, coefficients, tiles.bounds, limits)
         fields = np.array([found.over(corner, tiles.counted.shape[1:]) for corner in tiles.corners])
@@ -133,6 +133,17 @@ def _log_brightness(tiles: Tiles) -> tuple[np.ndarray, np.ndarray]:
     quiet = denoised_planes(planes, tiles.neighbourhood, noise, 0.0)[0]
     points = some_valid(quiet > max(0.02, 2 * np.sqrt(noise.fine.total)), _POINTS)
     return np.log(quiet[points], dtype=np.float64), tiles.positions(*points)
+
+
+def _best_weights(
+    logs: np.ndarray, basis: np.ndarray, where: np.ndarray, penalty: np.ndarray
+) -> np.ndarray:
+    import_module("scipy.optimize")  # First, so that its BLAS is limited too.
+    with one_blas_thread():  # On such small products, their threads only wait for each other.
+        # A flat start suits fine structure; strong shading of broad patches needs the other.
+        starts = np.zeros(len(penalty)), _from_pairs(logs, basis, where, penalty)
+        ends = thread_map(partial(_sharpen, logs, basis, penalty), starts)
+    return min(ends, key=lambda end: end[0])[1]
 
 
 def _from_pairs(

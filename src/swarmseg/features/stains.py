@@ -9,7 +9,7 @@ from swarmseg.core.blocks import Block
 from swarmseg.core.sample import PixelSample
 from swarmseg.core.white import white_level
 from swarmseg.features.base import Transform, check_rgb
-from swarmseg.features.local import in_plane, local_means, planes_of, with_planes
+from swarmseg.features.local import in_plane, local_extreme, local_means, planes_of, with_planes
 from swarmseg.features.unmixing import find_stains, optical_density, unmix
 
 # These were set on the crops of benchmarks/classes.py.
@@ -40,14 +40,12 @@ class Stains(Transform):
         return in_plane(_HOLE + _SPECK + 2 * _SURROUND)
 
     def apply(self, block: Block) -> Block:
-        from scipy.ndimage import maximum_filter, minimum_filter
-
         planes = planes_of(block.mapped(self._amounts))
-        highest, lowest = (maximum_filter, 0), (minimum_filter, np.inf)
+        highest, lowest = (np.maximum, 0), (np.minimum, np.inf)
         steps = (highest, _HOLE), (lowest, _HOLE), (lowest, _SPECK), (highest, _SPECK)
         for (extreme, absent), size in steps:  # a closing, and then an opening
             present = planes if block.valid is None else np.where(block.valid, planes, absent)
-            planes = extreme(present, size, axes=(2, 3))
+            planes = local_extreme(present, (0, 0, size // 2, size // 2), extreme)
         planes = local_means(planes, block.valid, 1)
         planes[0] -= _SURROUND_WEIGHT * local_means(planes[0], block.valid, _SURROUND)
         return with_planes(block, planes)

@@ -48,8 +48,8 @@ def unmix(density: np.ndarray, stains: np.ndarray) -> np.ndarray:
     """The least-squares amount of each of (n, 3) `stains` in (..., 3) densities, as (..., n)."""
     weights = np.linalg.pinv(stains).astype(np.float32)
     # Not a matrix product, whose rounding would depend on the shape of the block.
-    red, green, blue = (density[..., c, None] * weights[c] for c in range(3))
-    return red + green + blue
+    red, green, blue = (np.multiply.outer(weights[c], density[..., c]) for c in range(3))
+    return np.moveaxis(red + green + blue, 0, -1)  # NumPy is slow along a short last axis.
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -173,17 +173,3 @@ def _interpolate(values: np.ndarray, factor: int, out: np.ndarray) -> None:
             first, second, row = values[z, early], values[z, late], out[z, y]
             for x in range(len(row)):
                 row[x] = first[x] + share * (second[x] - first[x])
-
-
-def local_extreme(values: np.ndarray, reaches: Sequence[int], pick: np.ufunc) -> np.ndarray:
-    """`np.minimum` or `np.maximum` of the box that reaches so far each way along each axis."""
-    for axis, reach in enumerate(reaches):
-        covered, lines = 0, values.swapaxes(0, axis)  # The copy below makes whole rows meet.
-        while covered < min(reach, len(lines) - 1):
-            step = min(covered + 1, reach - covered)
-            wider = lines.copy()
-            pick(wider[:-step], lines[step:], out=wider[:-step])
-            pick(wider[step:], lines[:-step], out=wider[step:])
-            lines, covered = wider, covered + step
-        values = lines.swapaxes(0, axis)
-    return values

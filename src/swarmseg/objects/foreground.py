@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from swarmseg.features.local import local_extreme
 from swarmseg.objects.filters import (
     blur,
     blurred_noise,
     enlarge,
-    local_extreme,
     shrink,
     without_impulses,
 )

@@ -13,7 +13,6 @@ import numpy as np
 
 from swarmseg.cluster.objective import FuzzyObjective
 from swarmseg.cluster.samples import Samples
-from swarmseg.cluster.summary import fine_summary
 from swarmseg.cluster.validity import squared_gaps
 from swarmseg.core.blocks import Block, collect, map_blocks
 from swarmseg.core.device import accelerated, on_host
@@ -21,6 +20,8 @@ from swarmseg.core.errors import check_integer
 from swarmseg.core.image import Image
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import measure_noise
+from swarmseg.core.spread import some_valid
+from swarmseg.core.threads import one_blas_thread
 from swarmseg.features.denoise import denoised_planes
 from swarmseg.features.filter_kernels import box_sums
 from swarmseg.segmentation.filters.base import Assignment, LabelFilter
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _BLOCK_MEMBERSHIPS = 1 << 20
 _STEPS = 50
+_BIAS_PIXELS = 1 << 17
 _TOLERANCE = 1e-3  # of the values' usual spread
 _OVERLAPPING = 5  # classes fewer standard deviations of the noise apart need the firm vote
 
@@ -77,8 +79,8 @@ def _sampling_bias(training: "Training", planes: np.ndarray, factor: float) -> B
     """
     if all(tiles.sampling is None for tiles in training.tiles):
         return None
-    fit, rows = training.fit, planes[:, ~np.isnan(planes[0])]
-    both = fine_summary(Samples.of(rows / factor)), fit.sample.levels.fine
+    fit, counted = training.fit, some_valid(~np.isnan(planes[0]), _BIAS_PIXELS)
+    both = Samples.of(planes[:, *counted] / factor), fit.sample.levels.samples.thinned(_BIAS_PIXELS)
 
     def bias(centers: np.ndarray) -> np.ndarray:
         plain = replace(fit.classes, centers=centers / factor)
@@ -147,15 +149,18 @@ def _passes(planes: np.ndarray, k: int, radii: np.ndarray, m: float, p: int, q: 
         return spatial_memberships(np.moveaxis(block.pixels, -1, 0), centers, radii, m, p, q)
 
     def sums(centers: np.ndarray, block: Block) -> np.ndarray:
-        pull = memberships(centers, block)[:, *block.core].reshape(k, -1) ** np.float32(m)
-        values = np.nan_to_num(block.pixels[block.core]).reshape(-1, len(planes))
-        return np.column_stack([pull @ values, pull.sum(axis=1)]).astype(np.float64)
+        pull = memberships(centers, block)[:, *block.core].reshape(k, -1) ** m
+        rows = np.array(np.moveaxis(block.pixels[block.core], -1, 0)).reshape(len(planes), -1)
+        if block.valid is not None:
+            rows[:, np.flatnonzero(~block.valid[block.core])] = 0
+        return np.column_stack([pull @ rows.T, pull.sum(axis=1)]).astype(np.float64)
 
     def labels(centers: np.ndarray, block: Block) -> np.ndarray:
         return (memberships(centers, block).argmax(axis=0) + 1) * ~np.isnan(block.pixels[..., 0])
 
     def all_sums(centers: np.ndarray) -> np.ndarray:
-        return np.sum(collect(partial(sums, centers), image, "Spatial FCM", halo, size), axis=0)
+        with one_blas_thread():
+            return np.sum(collect(partial(sums, centers), image, "Spatial FCM", halo, size), axis=0)
 
     def all_labels(centers: np.ndarray) -> np.ndarray:
         label = partial(labels, centers)
