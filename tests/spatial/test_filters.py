@@ -101,17 +101,18 @@ def test_reconstruction_given_steps_enough_is_scikit_images(shape, monkeypatch):
     np.testing.assert_array_equal(found[0], wanted)
 
 
+@pytest.mark.parametrize("k", [4, 70])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_relax(shape):
+def test_relax(shape, k):
     planes, neighbourhood = masked(shape, 2)
     rng = np.random.default_rng(1)
     lattice = Lattice.around(planes, neighbourhood.unit)
     rows, ring = lattice.pack(planes), lattice.steps(neighbourhood.ring)
-    centers, pulls = rng.normal(size=(4, 2)), 6 * neighbourhood.weights(neighbourhood.ring)
+    centers, pulls = rng.normal(size=(k, 2)), 6 * neighbourhood.weights(neighbourhood.ring)
     costs = 0.7 * ((rows.T[:, None] - centers) ** 2).sum(axis=-1)
     present = lattice.valid > 0
     nearest = np.where(present, costs.argmin(axis=1), -1).astype(np.int32)
-    labels = np.where(present, rng.integers(0, 4, len(present)), -1).astype(np.int32)
+    labels = np.where(present, rng.integers(0, k, len(present)), -1).astype(np.int32)
     margins = rng.random(len(present), np.float32)
     new = np.empty_like(labels), np.empty_like(margins)
     relax(

@@ -86,6 +86,7 @@ class Value:
     __mod__ = partialmethod(_arithmetic, "srem")
     __and__ = partialmethod(_arithmetic, "and_")
     __or__ = partialmethod(_arithmetic, "or_")
+    __xor__ = partialmethod(_arithmetic, "xor")
     __lshift__ = partialmethod(_arithmetic, "shl")
     __rshift__ = partialmethod(_arithmetic, "ashr")
     __lt__ = partialmethod(_comparison, "<")
@@ -101,6 +102,10 @@ class Value:
 
     def maximum(self, other: Any) -> "Value":
         return self.where(self > other, other)
+
+    def any(self) -> "Value":
+        """Whether a vector of conditions is true in some lane."""
+        return self._new(self.builder.bitcast(self.raw, ir.IntType(self.type.count))).differs(0)
 
     def sum(self) -> "Value":
         """Of the lanes, added pairwise."""
@@ -210,8 +215,14 @@ class Code:
 
     def true_lanes(self, conditions: Value) -> Iterator[Value]:
         """A loop over the lanes in which a vector of conditions is true."""
-        b, kind = self.builder, ir.IntType(self.lanes)
-        left = self.variable(self.value(b.zext(b.bitcast(conditions.raw, kind), INT64)))
+        return self.set_bits(
+            self.value(self.builder.bitcast(conditions.raw, ir.IntType(self.lanes)))
+        )
+
+    def set_bits(self, number: Value) -> Iterator[Value]:
+        """A loop over the places of the bits that are set, from the lowest."""
+        b = self.builder
+        left = self.variable(self.value(b.zext(number.raw, INT64)))
         for _ in self.range(0, self.value(b.ctpop(left.value.raw))):
             yield self.value(b.cttz(left.value.raw, cgutils.true_bit))
             left.value &= left.value - 1

@@ -2,6 +2,8 @@
 
 import math
 import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from swarmseg.cluster.simd.powers import power_of_two
 from swarmseg.core.jit import kernel
 
 _CERTAIN = 14  # a lead in log-likelihood whose margin rounds to 1
-_NO_CLASS = 1 << 30  # above every class
+_BITS = 32
 
 
 @kernel
@@ -56,37 +58,29 @@ def _elect(
     new_labels: Memory,
     new_margins: Memory,
 ) -> None:
-    """A vector of pixels goes through the classes that any of them has around it, lowest first."""
     size = costs.shape[1]
     for at, lanes in code.sweep(padding, size - padding, code.lanes // 2):
         own = nearest.vector(at, lanes).value
-        zero = costs.vector(at, lanes).value.like(0)
-        lowest, highest = code.variable(_or_last(own)), code.variable(own)
-        seen = code.variable(_bit(own))
-        for j in code.range(0, ring.shape[0]):
-            other = labels.vector(at + ring[j], lanes).value
-            lowest.value = _or_last(other).minimum(lowest.value)
-            highest.value = other.maximum(highest.value)
-            seen.value |= _bit(other)
+        zero, differences = costs.vector(at, lanes).value.like(0), code.variable(own.like(0))
+        around = _Neighbours(code, ring, labels + at, lanes)
+        for _, other in around:
+            differences.value |= other ^ own
         new_labels.vector(at, lanes).value, new_margins.vector(at, lanes).value = own, zero + 1
-        first, last = lowest.value.folded(Value.minimum), highest.value.folded(Value.maximum)
-        with code.when(first < last):
+        with code.when(differences.value.differs(0).any()):
             best, second = code.variable(zero - math.inf), code.variable(zero - math.inf)
-            winner, bits = code.variable(own), seen.value.folded(operator.or_)
-            for label in code.range(first, last + 1):
-                with code.when((bits & _bit(bits.like(label))).differs(0)):
-                    votes, standing = code.variable(zero), code.variable(own.equals(label))
-                    for j in code.range(0, ring.shape[0]):
-                        agrees = labels.vector(at + ring[j], lanes).value.equals(label)
-                        vote = margins.vector(at + ring[j], lanes).value * pulls[j]
-                        votes.value += vote.where(agrees, 0)
-                        standing.value |= agrees
-                    score = votes.value - costs.vector(size * label + at, lanes).value * precision
-                    score = score.where(standing.value, -math.inf)
-                    wins = (score > best.value) | (score.equals(best.value) & own.equals(label))
-                    winner.value = own.like(label).where(wins, winner.value)
-                    second.value = score.minimum(best.value).maximum(second.value)
-                    best.value = score.maximum(best.value)
+            winner = code.variable(own)
+            for label in around.classes(own, costs.shape[0]):
+                votes, standing = code.variable(zero), code.variable(own.equals(label))
+                for j, other in around:
+                    vote = margins.vector(at + ring[j], lanes).value * pulls[j]
+                    votes.value = (votes.value + vote).where(other.equals(label), votes.value)
+                    standing.value |= other.equals(label)
+                score = votes.value - costs.vector(size * label + at, lanes).value * precision
+                score = score.where(standing.value, -math.inf)
+                wins = (score > best.value) | (score.equals(best.value) & own.equals(label))
+                winner.value = own.like(label).where(wins, winner.value)
+                second.value = score.minimum(best.value).maximum(second.value)
+                best.value = score.maximum(best.value)
             lead = best.value - second.value
             odds = power_of_two(lead.minimum(_CERTAIN) * -math.log2(math.e))
             margin = ((zero + 1 - odds) / (odds + 1)).where(lead < _CERTAIN, 1)
@@ -94,10 +88,28 @@ def _elect(
             new_margins.vector(at, lanes).value = margin
 
 
-def _or_last(labels: Value) -> Value:
-    return labels.where(labels > -1, _NO_CLASS)
+@dataclass(frozen=True)
+class _Neighbours:
+    """The labels around a vector of pixels."""
+
+    code: Code
+    ring: Memory
+    labels: Memory  # from the first pixel on
+    lanes: int
+
+    def __iter__(self) -> Iterator[tuple[Value, Value]]:
+        for j in self.code.range(0, self.ring.shape[0]):
+            yield j, self.labels.vector(self.ring[j], self.lanes).value
+
+    def classes(self, own: Value, k: Value) -> Iterator[Value]:
+        """A loop over the classes that are in `own` or around it, and perhaps a few more."""
+        code, seen = self.code, self.code.variable(_bit(own))
+        for _, other in self:
+            seen.value |= _bit(other)
+        for low in code.set_bits(seen.value.folded(operator.or_)):
+            yield from code.range(low, k, _BITS)
 
 
 def _bit(labels: Value) -> Value:
-    """Classes 32 apart share a bit, which only costs a look at one that is not there."""
-    return labels.like(1) << (labels & 31)
+    """Classes `_BITS` apart share a bit."""
+    return labels.like(1) << (labels & (_BITS - 1))
