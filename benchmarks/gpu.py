@@ -242,7 +242,7 @@ def passes():
         )
     )
     planes = cp.asarray(grey_planes())
-    spatial = sfcm.passes(planes, len(GREYS), RADII, 2.0, 1, 1)
+    spatial = sfcm.passes(planes, len(GREYS), RADII, 2.0, 1, 1, None)
     rows.append(
         row(
             "Spatial FCM step, 512³, 4 classes",

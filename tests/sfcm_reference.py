@@ -15,10 +15,10 @@ def reference_memberships(planes, centers, radii, m, p, q):
     return np.where(valid, votes / np.maximum(votes.sum(axis=0), 1e-300), 0)
 
 
-def reference_spatial_fcm(planes, centers, radii, m, p, q, max_steps, tolerance):
+def reference_spatial_fcm(planes, centers, radii, m, p, q, max_steps, tolerance, weights=1):
     centers = np.array(centers, float)
     for _ in range(max_steps):
-        pull = reference_memberships(planes, centers, radii, m, p, q) ** m
+        pull = reference_memberships(planes, centers, radii, m, p, q) ** m * weights
         moved = np.einsum("kzyx,czyx->kc", pull, np.nan_to_num(planes))
         before, centers = centers, moved / pull.sum(axis=(1, 2, 3))[:, None]
         if np.abs(centers - before).max() <= tolerance:
@@ -53,3 +53,6 @@ def assert_matches_reference(spatial_fcm, case):
     expected_centers, expected_labels = reference_spatial_fcm(*case)
     np.testing.assert_allclose(centers, expected_centers, atol=1e-3)
     np.testing.assert_array_equal(labels, expected_labels)
+    weights = np.random.default_rng(0).uniform(0.1, 9, labels.shape).astype(np.float32)
+    weighted = spatial_fcm(*case, weights)[0], reference_spatial_fcm(*case, weights)[0]
+    np.testing.assert_allclose(*weighted, atol=1e-3)

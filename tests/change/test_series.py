@@ -102,6 +102,26 @@ def test_movement_is_not_taken_for_light(scene, count):
     assert [seed for seed in range(count) if correction(filmed(scene(seed), "steady"))] == []
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_bleaching_of_cells_that_flash_is_found(seed):
+    rng = np.random.default_rng(seed)
+    y, x = np.indices((128, 128))
+    spots = [
+        np.exp(-((((y - u) ** 2 + (x - v) ** 2) / 16) ** 2))
+        for u, v in rng.uniform(4, 124, (40, 2))
+    ]
+    scene = 100 + 200 * np.tensordot(1 + 2 * (rng.random((LENGTH, 40)) < 0.15), spots, 1)
+    assert np.median(errors(correction(filmed(scene, "fading")), "fading")) < 0.15
+
+
+@pytest.mark.parametrize("shape", [(1, 500), (500, 1), (4, 300), (256, 256)])
+def test_thin_frames_and_masks_are_matched(shape):
+    scene = np.random.default_rng(0).uniform(100, 300, shape)
+    frames, (y, x) = filmed(np.broadcast_to(scene, (LENGTH, *shape)), "fading"), np.indices(shape)
+    mask = np.broadcast_to((abs(y - x) < 8) | (min(shape) < 256), frames.shape)
+    assert errors(correction(frames, mask=mask), "fading").max() < 0.05
+
+
 def test_unrelated_frames_are_left_alone():
     corners = np.random.default_rng(0).integers(0, 448, (LENGTH, 2))
     picture = data.camera()

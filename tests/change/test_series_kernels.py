@@ -82,7 +82,7 @@ def test_still_lines_are_the_major_axes_of_the_unchanged_cells(seed):
     assert still_lines(fields(rng, count).reshape(count, -1), np.arange(count)) is None
 
 
-def slow_light(rows, times, error=0.0):
+def slow_light(rows, times, error=0.0, quickest=np.inf):
     """`rows` are each frame's level, log of contrast and shape."""
     if len(rows) == 1:
         return np.zeros((1, 2)), error
@@ -102,8 +102,9 @@ def slow_light(rows, times, error=0.0):
     error = max(error, np.sqrt(bends).mean() ** 2)
     contrary = -np.sign(growth) * (rise + rows[:, 2 + moving._DARK] * growth)
     doubt = moving._OUTWEIGHS * np.maximum(bends, moving._CONTRARY * contrary).clip(error)
-    kept = (1 - (doubt / np.hypot(rise, growth)) ** 4).clip(0) * (error < moving._OTHER_SCENE)
-    slower, error = slow_light(means, middles, error)
+    kept = (1 - (doubt / np.hypot(rise, growth)) ** 4).clip(0)
+    kept *= error < moving._OTHER_SCENE or error <= quickest
+    slower, error = slow_light(means, middles, error, min(quickest, error))
     return kept[:, None] * misses[:, :2] + foretold(slower), error
 
 

@@ -2,8 +2,9 @@ import threading
 import time
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from swarmseg.core.threads import thread_imap, thread_map
+from swarmseg.core.threads import one_blas_thread, thread_imap, thread_map
 
 
 @pytest.fixture(autouse=True, params=[2, 5])
@@ -39,16 +40,15 @@ def test_a_map_inside_a_map_stays_on_its_thread():
     assert all(thread_map(inner, range(9)))
 
 
-@pytest.mark.parametrize("kind", [ValueError, KeyboardInterrupt])
-def test_the_first_error_wins_and_ends_the_map(kind, threads):
+def test_the_first_error_wins_and_ends_the_map(threads):
     started = []
 
     def fail(number):
         started.append(number)
         time.sleep(0.02 * (number == 0))
-        raise kind(number)
+        raise ValueError(number)
 
-    with pytest.raises(kind, match=r"^0$"):
+    with pytest.raises(ValueError, match=r"^0$"):
         thread_map(fail, range(100))
     assert len(started) <= threads
 
@@ -70,3 +70,32 @@ def test_a_map_that_is_dropped_starts_no_more_jobs(threads):
     count = len(started)
     time.sleep(0.05)
     assert len(started) == count < 1000
+
+
+def test_an_interrupt_does_not_wait_for_other_threads(threads):
+    together, go, ended = threading.Barrier(threads, timeout=30), threading.Event(), []
+
+    def job(number):
+        together.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        ended.append(go.wait(30))
+
+    with pytest.raises(KeyboardInterrupt):
+        thread_map(job, range(threads))
+    assert not ended
+    go.set()
+
+
+def test_blas_gets_its_threads_back_when_the_last_user_leaves():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = counts(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert 1 in counts()
+        second.__exit__(None, None, None)
+        assert counts() == before

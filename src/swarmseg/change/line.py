@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarmseg.core.jit import helper, kernel
+from swarmseg.core.spread import GOLDEN
 
 CLIPPED_SHARE = 0.005  # at each end, so that hot pixels do not set a band's spread
 
@@ -25,7 +26,6 @@ _FARTHEST = 4.0
 MOST_LEVERAGE = 25.0  # in variances, so that a hot pixel has no more than a bright cell
 _MEDIANS = 8.0  # the widest cut, in median squared distances: about 2.4 standard deviations
 _LEAST_CORRELATION = 0.5  # among unchanged pixels; in a band with less, the gain is unknown
-GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Line(NamedTuple):

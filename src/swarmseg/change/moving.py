@@ -37,7 +37,7 @@ def light_changes(
             forms[i, j] = shapes[time, j]
     light, sizes = np.zeros((2 * count, 2)), np.zeros((2 * count, 3))
     above, along = np.zeros((2 * count, 2), np.int64), np.zeros(2 * count)
-    start, top, error = 0, count, 0.0
+    start, top, error, quickest = 0, count, 0.0, np.inf
     while top - start > 1:
         pairs = (top - start) // 2
         for pair in range(pairs):
@@ -61,7 +61,8 @@ def light_changes(
             sizes[i, 0] = math.sqrt(rise * rise + growth * growth)
             sizes[i, 1] = math.sqrt(squares / forms.shape[1])
             sizes[i, 2] = (rise + forms[i, _DARK] * growth) * (-1 if growth > 0 else 1)
-        error = _keep_light(light[start:top], sizes[start:top], error)
+        error = _keep_light(light[start:top], sizes[start:top], error, quickest)
+        quickest = min(quickest, error)
         start, top = top, top + pairs
     for i in range(start - 1, -1, -1):
         a, b = above[i, 0], above[i, 1]
@@ -80,7 +81,7 @@ def _fill_mean(rows: np.ndarray, first: int, last: int, target: int) -> None:
 
 
 @helper
-def _keep_light(changes: np.ndarray, sizes: np.ndarray, error: float) -> float:
+def _keep_light(changes: np.ndarray, sizes: np.ndarray, error: float, quickest: float) -> float:
     """Shrink one scale's `changes` to what is light, and return its typical change of shape.
 
     `sizes` are those of each change, of the change of shape, and of the dark cells' contrary one.
@@ -90,9 +91,11 @@ def _keep_light(changes: np.ndarray, sizes: np.ndarray, error: float) -> float:
         roots += math.sqrt(sizes[i, 1])
     # A slow scale has few rows to go by, so its shape varies no less than a quicker one's `error`.
     error = max(error, (roots / len(sizes)) ** 2)
+    # A shape that varies most from frame to frame, as when cells flash, is still one scene's.
+    one_scene = error < _OTHER_SCENE or error <= quickest
     for i in range(len(sizes)):
         doubt, kept = _OUTWEIGHS * max(error, sizes[i, 1], _CONTRARY * sizes[i, 2]), 0.0
-        if error < _OTHER_SCENE and sizes[i, 0] > doubt:
+        if one_scene and sizes[i, 0] > doubt:
             kept = 1 - (doubt / sizes[i, 0]) ** 4  # with no jump where a change starts to count
         changes[i, 0], changes[i, 1] = kept * changes[i, 0], kept * changes[i, 1]
     return error

@@ -12,7 +12,7 @@ import numpy as np
 from swarmseg.change.lattice import BandCells, read_cells
 from swarmseg.change.moving import light_changes
 from swarmseg.change.panning import worsens_overlaps
-from swarmseg.change.shots import find_shots
+from swarmseg.change.shots import find_shots, has_detail
 from swarmseg.change.still import still_lines
 from swarmseg.core.image import Image
 from swarmseg.core.levels import has_few_levels
@@ -23,6 +23,7 @@ NEGLIGIBLE = 0.05  # of a band's standard deviation
 # A shot is matched if it has so many frames, or this share of them all. Shorter ones arise by
 # chance among unrelated pictures, and each is one more chance to take movement for light.
 _SHOT_FRAMES, _SHOT_SHARE = 64, 1 / 8
+_LEAST_FRAME = 256  # pixels; smaller frames cannot be matched one by one either
 _ROUNDING = 12**-0.5  # the standard deviation of its error
 
 
@@ -36,9 +37,12 @@ class SeriesLight(NamedTuple):
     whole_type: str | None  # the image's own integer type, if the results lose nothing in it
 
 
-def match_series(image: Image) -> SeriesLight:
-    """A band in a calibrated unit keeps its values."""
+def match_series(image: Image) -> SeriesLight | None:
+    """A band in a calibrated unit keeps its values. None if frames are too thin to have cells."""
     cells, layout = read_cells(image)
+    roomy = image.n_pixels >= _LEAST_FRAME * image.grid_shape[0]
+    if roomy and not any(has_detail(band.values, layout) for band in cells):
+        return None
     bands = [number for number, band in enumerate(image.band_info) if not band.calibrated]
     found = thread_map(partial(_match_band, layout=layout), [cells[band] for band in bands])
     lines, matched, varies = zip(*found, strict=True)

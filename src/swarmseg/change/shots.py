@@ -4,10 +4,12 @@ import numpy as np
 
 from swarmseg.change.lattice import FEWEST_CELLS
 from swarmseg.core.jit import helper, kernel
+from swarmseg.core.spread import scattered
 
 # The least correlation of detail. Fields of one plate reach 0.19; a scene 70% flooded keeps 0.42.
 SAME_GROUND = 0.3
 
+_TRIED_FRAMES = 8
 _OPEN_SHOTS = 8  # the latest, to which a frame may return after a blank or another position
 _SURELY_SAME = 0.5  # 7 standard deviations of the correlation of unrelated noise
 
@@ -22,6 +24,12 @@ def find_shots(values: np.ndarray, layout: tuple[int, ...], shortest: int) -> li
     firsts = _first_frames(values, inner.ravel(), layout[-1])
     starts = np.flatnonzero(np.bincount(firsts) >= shortest)
     return [np.flatnonzero(firsts == start) for start in starts]
+
+
+def has_detail(values: np.ndarray, layout: tuple[int, ...]) -> bool:
+    """Whether any of some frames has enough neighbouring cells for `find_shots` to go by."""
+    twice = values[scattered(len(values), _TRIED_FRAMES).repeat(2)]  # A frame matches itself.
+    return min(layout[1:]) > 2 and bool(find_shots(twice, layout, 2))
 
 
 @kernel

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swarmseg.change.line import GOLDEN, MOST_LEVERAGE
+from swarmseg.change.line import MOST_LEVERAGE
 from swarmseg.core.jit import helper, kernel
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import GOLDEN, scattered
 
 _ANCHORS, _WITNESSES = 4, 12  # frames that are tried as the anchor, and those that judge them
 _NEAR = 0.1  # standard deviations from the line, within which a cell did not change

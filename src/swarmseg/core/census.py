@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarmseg.core.blocks import Block
+from swarmseg.core.spread import GOLDEN_BITS
 
 CENSUS_PIXELS = 1 << 17
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiples of it are evenly spread, with no period
 _MOST_STRATA, _FEWEST_EACH = 32, 256  # So many pixels give a stratum's size to about 6%.
 _FLOAT32_WHOLES = 1 << 24  # Up to here, float32 sums whole numbers exactly.
 
@@ -20,19 +20,19 @@ class Census:
     shades: np.ndarray  # rising: the brightness of valid pixels from all over the image
     pixels: int  # that are valid in the whole image
 
-    def weights(self, shades: np.ndarray) -> np.ndarray:
-        """How many pixels each of a sample stands for, by post-stratification on its brightness."""
+    def weights(self, shades: np.ndarray, priors: np.ndarray) -> np.ndarray:
+        """How many pixels each of a sample stands for: its prior, post-stratified by brightness."""
         count = min(_MOST_STRATA, len(self.shades) // _FEWEST_EACH)
         if count < 2:
-            return np.full(len(shades), self.pixels / len(shades))
+            return priors * (self.pixels / priors.sum())
         # Equal counts resolve the dense parts; equal widths, the tails and the gaps.
         steps, low, high = np.arange(1, count) / count, float(shades.min()), float(shades.max())
         by_count = self.shades[(steps * len(self.shades)).astype(int)]
         edges = np.union1d(by_count, low * (1 - steps) + high * steps)
         strata, ends = edges.searchsorted(shades), self.shades.searchsorted(edges, "right")
         whole = np.diff(ends, prepend=0, append=len(self.shades)) * (self.pixels / len(self.shades))
-        sampled = np.bincount(strata, minlength=len(whole))
-        return np.maximum(1, whole / np.maximum(sampled, 1))[strata]
+        sampled = np.bincount(strata, priors, len(whole))
+        return np.maximum(1, priors * (whole / np.maximum(sampled, 1))[strata])
 
 
 def census_shades(shades: np.ndarray, block: Block, stride: int) -> np.ndarray:
@@ -40,7 +40,7 @@ def census_shades(shades: np.ndarray, block: Block, stride: int) -> np.ndarray:
     depth, height, width = shades.shape
     time, front, top, left = block.origin
     planes = time + front + np.arange(depth, dtype=np.uint64)[:, None]
-    lots = (planes * GOLDEN + np.arange(top, top + height, dtype=np.uint64)) * GOLDEN
+    lots = (planes * GOLDEN_BITS + np.arange(top, top + height, dtype=np.uint64)) * GOLDEN_BITS
     starts = ((lots >> np.uint64(32)) * np.uint64(stride) >> np.uint64(32)).astype(np.int64)
     x = (starts[..., None] - left) % stride + np.arange(0, width, stride)
     z, y, _ = inside = np.nonzero(x < width)

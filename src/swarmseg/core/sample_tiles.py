@@ -9,8 +9,11 @@ import numpy as np
 from swarmseg.core.blocks import Block
 from swarmseg.core.census import Census
 from swarmseg.core.neighbours import REACH, Neighbourhood
+from swarmseg.core.spread import scattered
 from swarmseg.core.threads import thread_map
 
+_RARE_SHARE = 4  # For so many tiles, one more quarter is kept for its rare values.
+_RARITY_BANDS, _LEVELS, _RANGE_PROBES = 3, 16, 2048
 _SHORTEST_SIDE = 32  # of a thinned tile: on less, too many pixels lack neighbours
 
 
@@ -18,7 +21,7 @@ _SHORTEST_SIDE = 32  # of a thinned tile: on less, too many pixels lack neighbou
 class TileSampling:
     """How tiles that are only part of an image relate to the whole."""
 
-    extreme: np.ndarray  # which tiles were taken for their darkest or brightest pixel
+    priors: np.ndarray  # for each tile, 1 over the chance that it was taken
     shades: np.ndarray  # (tiles, Z, Y, X): their brightness, before any transform
     census: Census
 
@@ -64,10 +67,13 @@ class Tiles:
     def weights(self, places: np.ndarray) -> np.ndarray:
         """How many of the image's pixels each of these stands for, by flat place in `pixels`."""
         assert self.sampling is not None
-        return self.sampling.census.weights(_with_gaps(self.sampling.shades).take(places))
+        _, _, height, width = self.counted.shape
+        tile = places // width % self.valid.shape[1] // (height + REACH)
+        shades = _with_gaps(self.sampling.shades).take(places)
+        return self.sampling.census.weights(shades, self.sampling.priors[tile])
 
     def thinned(self) -> "Tiles":
-        """For dear work on a large picture: a quarter of each tile, but all of the extreme ones.
+        """For dear work on a large picture: a quarter of each tile, and those with rare values.
 
         What varies from place to place is then seen in as many places.
         """
@@ -76,7 +82,10 @@ class Tiles:
         if sampling is None or small or 2 * np.count_nonzero(self.counted) < self.counted.size:
             return self
         in_turn = np.arange(count)[:, None] % 4 == np.arange(4)
-        tile, quarter = np.nonzero(sampling.extreme[:, None] | in_turn)
+        rarity = _rarity(self.each[:, 0, ::2, ::2], self.counted[:, 0, ::2, ::2])
+        rare = rarity > np.sort(rarity, None)[-1 - count // _RARE_SHARE]
+        tile, quarter = np.nonzero(rare | in_turn)
+        priors = sampling.priors[tile] * np.where(rare[tile, quarter], 1, 4)
         down, across = np.divmod(quarter, 2)
 
         def quarters(whole: np.ndarray) -> np.ndarray:
@@ -89,10 +98,28 @@ class Tiles:
             each=quarters(self.each),
             counted=quarters(self.counted),
             corners=self.corners[tile] + shifts,
-            sampling=TileSampling(
-                sampling.extreme[tile], quarters(sampling.shades), sampling.census
-            ),
+            sampling=TileSampling(priors, quarters(sampling.shades), sampling.census),
         )
+
+
+def _rarity(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """For each quarter of (tiles, Y, X, C) pixels, the sum of its shares of each cell of values."""
+    bands = np.moveaxis(pixels, -1, 0)[:: -(-pixels.shape[-1] // _RARITY_BANDS)]
+    cells = np.zeros(valid.shape, np.int32)
+    for band in bands if valid.any() else ():
+        values = band[valid]
+        some = values[scattered(len(values), _RANGE_PROBES)].astype(float)
+        low, high = np.quantile(some, [0.01, 0.99])
+        span = (high - low) or (float(values.max()) - float(values.min())) or 1
+        with np.errstate(all="ignore"):  # The middle half of the levels span the usual values.
+            levels = (band - low) * (_LEVELS / 2 / span) + _LEVELS / 4
+            cells = cells * _LEVELS + levels.clip(0, _LEVELS - 1).astype(np.int32)
+    cells = np.where(valid, cells + 1, 0)
+    shares = 1 / np.maximum(np.bincount(cells.ravel()), 1)
+    shares[0] = 0
+    halves = ([0, side // 2] for side in valid.shape[1:])
+    rows = np.add.reduceat(shares[cells], next(halves), axis=1)
+    return np.add.reduceat(rows, next(halves), axis=2).reshape(-1, 4)
 
 
 def _with_gaps(tiles: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from swarmseg.core.errors import InputError
 from swarmseg.core.image import Image
 from swarmseg.core.levels import BLOCK_LEVELS, has_few_levels, level_counts, levels_of
 from swarmseg.core.sample_tiles import Tiles
-from swarmseg.core.spread import scattered, scattered_values, values_at
+from swarmseg.core.spread import GOLDEN_BITS, scattered, scattered_values, values_at
 
 EXACT_VALUES = 1 << 16  # One channel is kept as an exact histogram up to 16 bits' worth.
 SAMPLE_PIXELS = 1 << 19
@@ -60,12 +60,16 @@ def tile_values(
         if tiles.sampling is None or not len(places := np.flatnonzero(image.valid)):
             return _weighted_values(image, _allowance(images, most))
         count = round(tiles.sampling.census.pixels * len(places) / np.count_nonzero(tiles.counted))
-        places = places[scattered(len(places), _allowance(images, most))]
-        values, weights = (
-            values_at(blocks.picked(image.pixels, None), places),
-            tiles.weights(places),
-        )
-        return WeightedValues(values, weights * (count / weights.sum()), count, count / len(places))
+        pixels = blocks.picked(image.pixels, None)
+        chosen = places[scattered(len(places), _allowance(images, most))]
+        values = values_at(pixels, chosen)
+        if most >= SAMPLE_PIXELS and len(chosen) < len(places):
+            every = values_at(pixels, places)
+            if missed := _missed(values, float(every.min()), float(every.max())):
+                chosen = np.append(chosen, places[missed(every)])
+                values = values_at(pixels, chosen)
+        weights = tiles.weights(chosen)
+        return WeightedValues(values, weights * (count / weights.sum()), count, count / len(chosen))
 
     return _pooled([of(*each) for each in zip(images, tiles, strict=True)])
 
@@ -132,7 +136,7 @@ def _weighted_values(image: Image, limit: int) -> WeightedValues:
         values = distinct[:, None]
         if len(values) <= EXACT_VALUES and (exact := histogram(image)):
             return exact
-    missed = _missed(picks)
+    missed = _missed(picks.values, picks.low, picks.high)
     beyond = _scan(image, stride, missed).values if missed else picks.values[:0]
     unit = (picks.count - len(beyond)) / len(picks.values)
     weights = np.concatenate([unit * counts, np.ones(len(beyond))])
@@ -148,18 +152,19 @@ class _Picks:
     high: float
 
 
-def _missed(picks: _Picks) -> Choice | None:
-    """The pixels that are too rare to be in this sample and yet matter, if there may be some."""
-    glimpse = picks.values[:: 1 + len(picks.values) // 4096]
+def _missed(values: np.ndarray, lowest: float, highest: float) -> Choice | None:
+    """The pixels that are too rare to be in this sample and yet matter, if there may be some.
+
+    `lowest` and `highest` are among all the pixels.
+    """
+    glimpse = values[:: 1 + len(values) // 4096]
     if len(np.unique(_as_bytes(glimpse[::2, :_GLIMPSED_CHANNELS]))) <= _PALETTE:
-        palette = np.unique(_as_bytes(picks.values))
+        palette = np.unique(_as_bytes(values))
         if len(palette) <= _PALETTE:
             return partial(_not_among, palette=palette)
-    low, high = float(picks.values.min()), float(picks.values.max())
+    low, high = float(values.min()), float(values.max())
     spread = np.sqrt(glimpse[:: 1 + (glimpse.size >> 16)].var(axis=0, dtype=float).sum())
-    if max(low - picks.low, picks.high - high) > spread * np.sqrt(
-        _UNSEEN_SHARE * len(picks.values)
-    ):
+    if max(low - lowest, highest - high) > spread * np.sqrt(_UNSEEN_SHARE * len(values)):
         return partial(_outside, low=low, high=high)
     return None
 
@@ -233,7 +238,7 @@ def _remainders(numbers: np.ndarray, divisor: int) -> np.ndarray:
 
 
 def _scrambled(numbers: np.ndarray) -> np.ndarray:
-    mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = numbers.astype(np.uint64) * GOLDEN_BITS
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return (mixed >> np.uint64(24)).astype(np.int64)
 

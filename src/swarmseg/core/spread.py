@@ -2,14 +2,15 @@
 
 import numpy as np
 
-_GOLDEN_FRACTION = 0.6180339887498949  # Its multiples are evenly spread, with no period.
+GOLDEN = 0.6180339887498949  # Its multiples are evenly spread, with no period.
+GOLDEN_BITS = np.uint64(0x9E3779B97F4A7C15)  # the same fraction of 2^64
 
 
 def scattered(length: int, count: int) -> np.ndarray:
     """At most `count` rising indices below `length`, spread to line up with no period."""
     if length <= count:
         return np.arange(length)
-    turns = np.arange(count, dtype=float) * _GOLDEN_FRACTION
+    turns = np.arange(count, dtype=float) * GOLDEN
     edges = np.arange(count + 1) * length // count
     return edges[:-1] + ((turns - np.floor(turns)) * (edges[1:] - edges[:-1])).astype(np.int64)
 

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -18,6 +18,8 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _state = threading.local()
+_blas_lock, _blas_users = threading.Lock(), 0
+_blas_limits: dict[Any, Any] = {}  # in the order in which they were set
 
 
 def thread_count() -> int:
@@ -40,9 +42,24 @@ def single_threaded() -> Iterator[None]:
         _state.alone = before
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Linear algebra whose rounding does not depend on the number of cores."""
-    return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Linear algebra whose rounding does not depend on the number of cores.
+
+    The limit is the whole process's, so it is lifted only when its last user leaves.
+    """
+    global _blas_users
+    with _blas_lock:
+        _blas_users += 1
+        if (libraries := _blas("scipy.linalg" in sys.modules)) not in _blas_limits:
+            _blas_limits[libraries] = libraries.limit(limits=1, user_api="blas")
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            while _blas_limits and not _blas_users:
+                _blas_limits.popitem()[1].restore_original_limits()
 
 
 @cache
@@ -74,20 +91,20 @@ def _shared_map(
     waiting = deque(enumerate(jobs))
     finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
 
-    def run_next() -> bool:
+    def run_next(caught: type[BaseException]) -> bool:
         try:
             index, job = waiting.popleft()
         except IndexError:
             return False
         try:
             finished.put((index, function(job), None))
-        except BaseException as error:  # Raised in its turn, so the first job's error wins.
+        except caught as error:  # Raised in its turn, so the first job's error wins.
             waiting.clear()
             finished.put((index, None, error))
         return True
 
     def run_all() -> None:
-        while run_next():
+        while run_next(BaseException):
             pass
 
     for _ in range(min(workers, len(jobs) - 1)):
@@ -98,7 +115,7 @@ def _shared_map(
             while turn not in early:
                 if finished.empty():
                     with single_threaded():
-                        run_next()
+                        run_next(Exception)  # An interrupt does not wait for its turn.
                 index, *early[index] = finished.get()
             outcome, error = early.pop(turn)
             if error is not None:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarmseg.core.blocks import Block, collect
-from swarmseg.core.census import CENSUS_PIXELS, GOLDEN, Census, census_shades, shades_of
+from swarmseg.core.census import CENSUS_PIXELS, Census, census_shades, shades_of
 from swarmseg.core.image import Image
 from swarmseg.core.neighbours import Neighbourhood, bounding_box
 from swarmseg.core.sample_tiles import Tiles, TileSampling
+from swarmseg.core.spread import GOLDEN_BITS
 
 _MOST_PIXELS = 1 << 20
 _MOST_VALUES = 1 << 23  # pixels x channels
@@ -39,9 +40,12 @@ def take_tiles(image: Image, share: float = 1.0) -> Tiles:
             corners, found = chosen
             each, counted = _gather(image, corners, shape)
             sampling = None
-            if np.count_nonzero(counted) < found.pixels:
+            if (held := int(np.count_nonzero(counted))) < found.pixels:
                 census = Census(np.sort(np.concatenate(found.shades)), found.pixels)
-                sampling = TileSampling(found.extreme, shades_of(each, counted), census)
+                certain = int(np.count_nonzero(counted[found.extreme]))
+                others = (found.pixels - certain) / max(1, held - certain)
+                priors = np.where(found.extreme, 1, others)
+                sampling = TileSampling(priors, shades_of(each, counted), census)
             return Tiles(each, counted, corners[:, 1:], found.bounds, neighbourhood, sampling)
     pixels, origin = np.zeros((1, 1, 1, 1, image.n_channels)), np.zeros((2, 3), int)
     return Tiles(pixels, pixels[..., 0] > 0, origin[:1], origin, neighbourhood)
@@ -110,7 +114,7 @@ def _choose_tiles(
         darkest, brightest = np.full(len(numbers), np.inf), np.full(len(numbers), -np.inf)
         np.minimum.at(darkest, slots, np.concatenate([c.darkest for c in found]))
         np.maximum.at(brightest, slots, np.concatenate([c.brightest for c in found]))
-        lot = numbers.astype(np.uint64) * GOLDEN
+        lot = numbers.astype(np.uint64) * GOLDEN_BITS
         ends = [np.lexsort((lot, key))[:extremes] for key in (darkest, -brightest)]
         kept = np.unique(np.concatenate([np.argsort(lot)[:count], *ends]))
         edges = np.concatenate([c.bounds for c in found])

@@ -32,6 +32,7 @@ class Volume:
         m: float,
         p: int,
         q: int,
+        weights: np.ndarray | None = None,
     ) -> None:
         tile = fitting_tile(k, tuple(radii.tolist()))
         assert tile is not None
@@ -40,6 +41,7 @@ class Volume:
         self._form = self._channels, k, tuple(radii.tolist()), tile
         starts, stops = np.array([(side.start, side.stop) for side in core]).T
         self._box = gpu.to_gpu([shape, starts, stops], np.int64)
+        self._weights = gpu.to_gpu([1] if weights is None else weights, np.float32)
         self._split = Split.of(self._channels, k, self._threads, self._threads)
         tiles = int(np.prod(-((starts - stops) // tile)))
         self._blocks = gpu.share_out(tiles, self._split.lanes)
@@ -64,20 +66,26 @@ class Volume:
         partial = gpu.scratch("sums", kept * self._blocks * self._threads, np.float32)
         near = sent_centers(centers, np.float32)
         spatial_kernel(*self._form, labelling)[self._blocks, self._threads](
-            self._planes, near, self._box, *self._settings, labels, partial
+            self._planes, self._weights, near, self._box, *self._settings, labels, partial
         )
         return totals(partial, kept * lanes)
 
 
 @gpu.task
 def passes(
-    planes: np.ndarray, k: int, radii: np.ndarray, m: float, p: int, q: int
+    planes: np.ndarray,
+    k: int,
+    radii: np.ndarray,
+    m: float,
+    p: int,
+    q: int,
+    weights: np.ndarray | None,
 ) -> Passes | None:
     size, shape = math.prod(planes.shape), tuple(planes.shape[1:])
     if not (_suits(size, k, radii) and gpu.has_room(4 * size)):
         return None
     whole = [slice(0, side) for side in shape]
-    volume = Volume(gpu.to_gpu(planes, np.float32), shape, whole, k, radii, m, p, q)
+    volume = Volume(gpu.to_gpu(planes, np.float32), shape, whole, k, radii, m, p, q, weights)
     return Passes(volume.sums, lambda centers: volume.classify(centers)[0].astype(np.uint16))
 
 

@@ -42,7 +42,7 @@ def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling
     """Works on the core of the planes. `box` is their shape, the core's start, and its end.
 
     `partial` gets the sums for the next centres, or if `labelling` a tally, and then the core of
-    `labels` is filled too.
+    `labels` is filled too. There are `weights` for all the pixels, or one for them all.
     """
     (rz, ry, rx), (tz, ty, tx), threads = radii, tile, math.prod(tile)
     tall, wide = ty + 2 * ry, tx + 2 * rx
@@ -53,6 +53,7 @@ def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling
 
     def step(
         planes: GpuArray,
+        weights: GpuArray,
         centers: GpuArray,
         box: GpuArray,
         m: float,
@@ -129,8 +130,9 @@ def spatial_kernel(channels: int, k: int, radii: Triple, tile: Triple, labelling
                 continue
 
             places[thread] = pixel if present else -1
+            weight = weights[at(min(pixel, len(weights) - 1))]
             for j in range(k):
-                pulls[at(j * threads + thread)] = power(work[j], m)
+                pulls[at(j * threads + thread)] = weight * power(work[j], m)
             cuda.syncthreads()
             for turn in range(rounds):
                 channel = turn * lanes + lane

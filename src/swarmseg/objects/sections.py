@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarmseg.core.image import Image, is_lazy, valid_pixels
+from swarmseg.core.spread import GOLDEN
 from swarmseg.core.threads import spans
 
 SIDE = 768  # the most pixels across a section
 _BATCH = 8  # sections that are read together; on real fields one is already enough
-_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples, modulo 1, are evenly spread however many
 
 Place = tuple[int | slice, ...]  # along Z, Y and X; two of them are slices
 Section = tuple[np.ndarray, np.ndarray | None]  # (rows, columns, C) pixels, and which count
@@ -39,7 +39,7 @@ class Sections:
         ]
         cuts[across] = range(shape[across])
         places = list(itertools.product(*cuts))
-        spread = (0.5 + _GOLDEN * np.arange(3 * len(places))) % 1 * len(places)
+        spread = (0.5 + GOLDEN * np.arange(3 * len(places))) % 1 * len(places)
         order = dict.fromkeys([*spread.astype(int).tolist(), *range(len(places))])
         side = math.sqrt(math.prod(steps[axis] * spacing[axis] for axis in plane))
         return cls(image, [places[at] for at in order], side)

@@ -65,7 +65,9 @@ class Safeguards:
         if not isinstance(fit.classes, CenterModel):  # Other models fit classes of any size.
             return fit
         if count is None or (peaks := count.centers) is None:
-            hurried = self._settings.strategy.effort == "fast"
+            # On many bands, the look would take several times as long as a fast search.
+            many = fit.sample.levels.samples.n_channels > _SUMMARISED
+            hurried = many and self._settings.strategy.effort == "fast"
             held = fit if count or hurried else _with_rare_objects(fit)
             phases = count is None or count.enough is not None
             automatic = self._settings.row.automatic and phases and not held.settled

@@ -70,6 +70,16 @@ class Training:
         planes = stacked([scale.planes(image.pixels, image.valid) for image in images], np.nan)
         return scale, planes, scale.scaled(self.fit.classes)
 
+    def weights(self) -> np.ndarray | None:
+        """For each pixel of `planes`, how many it stands for; None if that is 1 for all."""
+        if all(tiles.sampling is None for tiles in self.tiles):
+            return None
+        planes = [np.ones(tiles.valid.shape, np.float32) for tiles in self.tiles]
+        for plane, tiles in zip(planes, self.tiles, strict=True):
+            if tiles.sampling:
+                plane[tiles.valid] = tiles.weights(np.flatnonzero(tiles.valid))
+        return stacked(planes, 0)
+
     @cached_property
     def _unfiltered(self) -> list[tuple[Tiles, PlaneScale, np.ndarray, Noise]]:
         found = []

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from swarmseg.cluster.objective import FuzzyObjective
-from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.validity import squared_gaps
 from swarmseg.core.blocks import Block, collect, map_blocks
 from swarmseg.core.device import accelerated, on_host
@@ -20,7 +19,6 @@ from swarmseg.core.errors import check_integer
 from swarmseg.core.image import Image
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import measure_noise
-from swarmseg.core.spread import some_valid
 from swarmseg.core.threads import one_blas_thread
 from swarmseg.features.denoise import denoised_planes
 from swarmseg.features.filter_kernels import box_sums
@@ -33,11 +31,8 @@ if TYPE_CHECKING:
 
 _BLOCK_MEMBERSHIPS = 1 << 20
 _STEPS = 50
-_BIAS_PIXELS = 1 << 17
 _TOLERANCE = 1e-3  # of the values' usual spread
 _OVERLAPPING = 5  # classes fewer standard deviations of the noise apart need the firm vote
-
-Bias = Callable[[np.ndarray], np.ndarray]  # of (k, C) centres
 
 
 @dataclass(frozen=True)
@@ -56,8 +51,8 @@ class SpatialMemberships(LabelFilter):
         training.set_filter(chosen)
         scale, planes, classes = training.planes()
         start, m, radii = classes.centers, classes.objective.m, training.neighbourhood.radii
-        limits, bias = (_STEPS, _TOLERANCE), _sampling_bias(training, planes, scale.factor)
-        moved = spatial_fcm(planes, start, radii, m, chosen.p, chosen.q, *limits, bias)[0]
+        settings = radii, m, chosen.p, chosen.q, _STEPS, _TOLERANCE
+        moved = spatial_fcm(planes, start, *settings, training.weights())[0]
         fit = training.fit
         training.fit = fit.moved(fit.classes.centers + (moved - start) / scale.factor)
 
@@ -70,24 +65,6 @@ class SpatialMemberships(LabelFilter):
             assignment.planes, classes.centers, radii, classes.objective.m, self.p, self.q
         )
         return replace(assignment, labels=None, memberships=shares)
-
-
-def _sampling_bias(training: "Training", planes: np.ndarray, factor: float) -> Bias | None:
-    """How far a plain step on the tiles ends from one on the weighted sample, if they are one.
-
-    A spatial step knows no weights, and is out by about as much.
-    """
-    if all(tiles.sampling is None for tiles in training.tiles):
-        return None
-    fit, counted = training.fit, some_valid(~np.isnan(planes[0]), _BIAS_PIXELS)
-    both = Samples.of(planes[:, *counted] / factor), fit.sample.levels.samples.thinned(_BIAS_PIXELS)
-
-    def bias(centers: np.ndarray) -> np.ndarray:
-        plain = replace(fit.classes, centers=centers / factor)
-        on_tiles, on_whole = (plain.update(plain.statistics(each)).centers for each in both)
-        return factor * (on_tiles - on_whole)
-
-    return bias
 
 
 def _needs_firm_vote(training: "Training") -> bool:
@@ -120,29 +97,37 @@ def spatial_fcm(
     q: int,
     max_steps: int,
     tolerance: float,
-    bias: Bias | None = None,
+    weights: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (k, C) centres and (Z, Y, X) uint16 labels, 0 at NaN, of (C, Z, Y, X) float32 planes.
 
     The window has these `radii` along Z, Y and X. Steps end once no coordinate of a centre moves by
     more than `tolerance`; labels are those of the final centres, so no steps at all only labels.
-    Each step's end is moved back by the `bias` of the centres at its start.
+    Pixels pull on the centres by their (Z, Y, X) float32 `weights`, or else all alike.
     """
     centers = np.array(centers, np.float64)
-    passes = _passes(planes, len(centers), radii, m, p, q)
+    passes = _passes(planes, len(centers), radii, m, p, q, weights)
     for _ in range(max_steps):
         total = passes.sums(centers)
-        before, weights = centers.copy(), total[:, -1:]
-        np.divide(total[:, :-1], weights, out=centers, where=weights > 0)
-        centers -= bias(before) if bias else 0
+        before, masses = centers.copy(), total[:, -1:]
+        np.divide(total[:, :-1], masses, out=centers, where=masses > 0)
         if np.abs(centers - before).max() <= tolerance:
             break
     return centers, passes.labels(centers)
 
 
 @accelerated("sfcm.passes")
-def _passes(planes: np.ndarray, k: int, radii: np.ndarray, m: float, p: int, q: int) -> Passes:
+def _passes(
+    planes: np.ndarray,
+    k: int,
+    radii: np.ndarray,
+    m: float,
+    p: int,
+    q: int,
+    weights: np.ndarray | None,
+) -> Passes:
     image = Image(np.moveaxis(on_host(planes), 0, -1), "ZYXC")
+    extras = [] if weights is None else [weights[None]]
     halo, size = radii.tolist(), _BLOCK_MEMBERSHIPS // k * len(planes)
 
     def memberships(centers: np.ndarray, block: Block) -> np.ndarray:
@@ -150,6 +135,8 @@ def _passes(planes: np.ndarray, k: int, radii: np.ndarray, m: float, p: int, q: 
 
     def sums(centers: np.ndarray, block: Block) -> np.ndarray:
         pull = memberships(centers, block)[:, *block.core].reshape(k, -1) ** m
+        if block.extras:
+            pull *= block.extras[0][block.core].ravel()
         rows = np.array(np.moveaxis(block.pixels[block.core], -1, 0)).reshape(len(planes), -1)
         if block.valid is not None:
             rows[:, np.flatnonzero(~block.valid[block.core])] = 0
@@ -160,7 +147,8 @@ def _passes(planes: np.ndarray, k: int, radii: np.ndarray, m: float, p: int, q: 
 
     def all_sums(centers: np.ndarray) -> np.ndarray:
         with one_blas_thread():
-            return np.sum(collect(partial(sums, centers), image, "Spatial FCM", halo, size), axis=0)
+            parts = collect(partial(sums, centers), image, "Spatial FCM", halo, size, extras=extras)
+        return np.sum(parts, axis=0)
 
     def all_labels(centers: np.ndarray) -> np.ndarray:
         label = partial(labels, centers)
