@@ -49,7 +49,7 @@ def test_lab_holds_beyond_black_and_white():
 
 
 def test_similar_means_do_not_depend_on_where_strips_begin():
-    planes = RNG.normal(size=(2, 1, 300, 90)).astype(np.float32)
+    planes = RNG.normal(size=(2, 1, 300, 141)).astype(np.float32)
     neighbourhood = Neighbourhood.of(ss.Image(planes[0], "ZYX"))
 
     def means(piece):

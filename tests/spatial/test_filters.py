@@ -49,7 +49,7 @@ def test_neighbours_are_the_physically_nearest(shape, slice_gap, radii, size):
 
 
 @pytest.mark.parametrize("channels", [2, 4])
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", [*SHAPES, (1, 3, 131)])
 def test_similar_means(shape, channels):
     planes, neighbourhood = masked(shape, channels)
     guide, own_share, expected, width = planes[::-1] * np.float32(0.7), 0.3, 1.0, 3.0

@@ -9,9 +9,11 @@ import numpy as np
 
 from swarmseg.core.blocks import Block
 from swarmseg.core.spread import GOLDEN_BITS
+from swarmseg.core.threads import spans, thread_map
 
 CENSUS_PIXELS = 1 << 17
 _MOST_STRATA, _FEWEST_EACH = 32, 256  # So many pixels give a stratum's size to about 6%.
+_PIECE = 1 << 16
 _FLOAT32_WHOLES = 1 << 24  # Up to here, float32 sums whole numbers exactly.
 
 
@@ -29,7 +31,9 @@ class Census:
         steps, low, high = np.arange(1, count) / count, float(shades.min()), float(shades.max())
         by_count = self.shades[(steps * len(self.shades)).astype(int)]
         edges = np.union1d(by_count, low * (1 - steps) + high * steps)
-        strata, ends = edges.searchsorted(shades), self.shades.searchsorted(edges, "right")
+        pieces = (shades[span] for span in spans(len(shades), _PIECE))
+        strata = np.concatenate(thread_map(edges.searchsorted, pieces))
+        ends = self.shades.searchsorted(edges, "right")
         whole = np.diff(ends, prepend=0, append=len(self.shades)) * (self.pixels / len(self.shades))
         sampled = np.bincount(strata, priors, len(whole))
         return np.maximum(1, priors * (whole / np.maximum(sampled, 1))[strata])

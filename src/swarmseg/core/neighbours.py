@@ -15,6 +15,8 @@ import numpy as np
 from swarmseg.core.image import Image
 
 REACH = 2  # the furthest that a neighbour lies along any axis
+LINE_FLOATS = 16  # in a cache line
+_WORTH_ALIGNING = 128  # pixels in a row, which is then padded to whole cache lines
 _WINDOW_SIZE = 24  # 5x5 in a picture; ties make it 3x3x3 in a volume
 
 
@@ -68,12 +70,14 @@ class Lattice:
 
     def __init__(self, valid: np.ndarray, radii: np.ndarray) -> None:
         sides = list(zip(valid.shape, radii, strict=True))
-        self._shape = tuple(size + 2 * pad for size, pad in sides)
+        depth, height, width = (size + 2 * pad for size, pad in sides)
+        self._shape = depth, height, whole_lines(width) if width >= _WORTH_ALIGNING else width
         self._core: tuple[Any, ...] = (..., *(slice(pad, pad + size) for size, pad in sides))
         self._strides = np.array([math.prod(self._shape[axis + 1 :]) for axis in range(3)])
         padded = np.zeros(math.prod(self._shape), bool)
         self.unpack(padded)[...] = valid
-        self.valid = padded.astype(np.float32)  # 1 or 0
+        self.valid = aligned(padded.shape)  # 1 or 0
+        self.valid[:] = padded
         self.absent = np.flatnonzero(~padded)  # padding, and the pixels that do not count
         self.axes = self._strides[radii > 0]  # the step along each axis that has neighbours
 
@@ -87,7 +91,7 @@ class Lattice:
 
     def pack(self, values: np.ndarray, absent: float = 0, dtype: type = np.float32) -> np.ndarray:
         """(..., Z, Y, X) values as rows."""
-        rows: np.ndarray = np.empty((*values.shape[:-3], len(self.valid)), dtype)
+        rows = aligned((*values.shape[:-3], len(self.valid)), dtype)
         with np.errstate(all="ignore"):  # Pixels that do not count may hold anything.
             np.copyto(self.unpack(rows), values)
         rows[..., self.absent] = absent
@@ -101,6 +105,18 @@ class Lattice:
         """Rows as planes, in place."""
         rows[..., self.absent] = np.nan
         return self.unpack(rows)
+
+
+def whole_lines(count: int) -> int:
+    """A count of floats, rounded up to whole cache lines."""
+    return count + -count % LINE_FLOATS
+
+
+def aligned(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector of it straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + 4 * LINE_FLOATS, np.uint8)
+    return room[-room.ctypes.data % (4 * LINE_FLOATS) :][:size].view(dtype).reshape(shape)
 
 
 def stacked(pieces: Sequence[np.ndarray], fill: float) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from swarmseg.cluster.simd.code import Code, Memory, Value, compile_small, routine
 from swarmseg.core.jit import kernel
+from swarmseg.core.neighbours import LINE_FLOATS, aligned, whole_lines
 
 _STRIP, _STRIP_IN_PADDINGS = 1 << 14, 8  # A strip's weights stay in the cache until they are used.
 _GROUP = 3  # channels whose sums stay in registers together
@@ -26,15 +27,17 @@ def similar_means(
     """
     offsets = window[window > 0]  # Each pair is weighed once, for both its pixels.
     size, padding = len(valid), int(offsets.max(initial=0))
-    strip = min(size, max(_STRIP, _STRIP_IN_PADDINGS * padding))
+    strip = whole_lines(min(size, max(_STRIP, _STRIP_IN_PADDINGS * padding)))
     of_patch = (1 - own_share) / width / 3 ** max(1, len(axes))
     terms = np.array([expected, 1 + expected / width, own_share / width, of_patch], np.float32)
-    out = np.empty_like(values)
+    out = aligned(values.shape)
     for end in (slice(padding), slice(size - padding, size)):
         out[:, end] = values[:, end]
-    weights = np.empty((len(offsets), strip + padding), np.float32)
-    work = np.zeros((3, strip + padding + 2 * axes.sum()), np.float32)
-    _means(values, guide, valid, offsets, axes, terms, padding, weights, work, out)
+    length = whole_lines(strip + padding + LINE_FLOATS)
+    weights = aligned((len(offsets), length))
+    work = aligned((3, length + 2 * whole_lines(int(axes.sum()))))
+    work[:] = 0
+    _means(values, guide, valid, offsets, axes, terms, (padding, strip), weights, work, out)
     return out
 
 
@@ -46,20 +49,19 @@ def _means(
     offsets: np.ndarray,
     axes: np.ndarray,
     terms: np.ndarray,
-    padding: int,
+    lengths: tuple[int, int],
     weights: np.ndarray,
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
     compile_small()
-    size, strip, margin = len(valid), weights.shape[1] - padding, 0
-    for stride in axes:
-        margin += stride
-    for start in range(padding, size - padding, strip):
-        stop = min(start + strip, size - padding)
-        for j in range(len(offsets)):
-            # The work rows begin a margin before the first pixel that has a partner in the strip.
-            first, offset = start - offsets[j], offsets[j]
+    size, (padding, strip), margin = len(valid), lengths, (work.shape[1] - weights.shape[1]) // 2
+    for end in range(strip, size - padding + strip, strip):
+        start, stop = max(padding, end - strip), min(end, size - padding)
+        for j in range(len(offsets) if start < stop else 0):
+            # From the cache line of the first pixel that has a partner in the strip. The work rows
+            # begin a margin before that.
+            first, offset = start - offsets[j] & -LINE_FLOATS, offsets[j]
             low, high = max(0, first - margin), min(size - offset, stop + margin)
             distances = work[0, low - first + margin : high - first + margin]
             _pair_distances(guide, valid[low:], low, offset, terms[0], distances)
@@ -69,8 +71,8 @@ def _means(
                 sums = work[axis + 1, skipped : stop - first + 2 * margin - skipped]
                 _add_three(work[axis, skipped:], axes[axis], sums)
             own, patch = work[0, margin:], work[max(0, len(axes) - 1), margin:]
-            row = weights[j, : stop - first]
-            _weigh(own, patch, margin - skipped, valid[first:], offset, terms, row)
+            row, stride = weights[j, : stop - first], axes[-1] if len(axes) else 0
+            _weigh(own, patch, stride, valid[first:], offset, terms, row)
         _average(values, weights, offsets, start, stop, out)
 
 
@@ -141,7 +143,7 @@ def _average(
     stop: Value,
     out: Memory,
 ) -> None:
-    """Row j of `weights` is for the pairs `offsets[j]` apart, from that far before `start` on."""
+    """Row j of `weights` is for pairs `offsets[j]` apart, from the line so far before `start`."""
     channels, size = values.shape
     grouped = channels - channels % _GROUP
     for low, high, group in ((0, grouped, _GROUP), (grouped, channels, 1)):
@@ -152,7 +154,9 @@ def _average(
                 sums = [code.variable(row.vector(0, lanes).value) for row in rows]
                 total = code.variable(sums[0].value.like(1))
                 for j in code.range(0, offsets.shape[0]):
-                    pairs, offset = weights + (j * weights.shape[1] + at), offsets[j]
+                    offset = offsets[j]
+                    skipped = (start - offset) & (LINE_FLOATS - 1)
+                    pairs = weights + (j * weights.shape[1] + skipped + at)
                     for pair, step in ((offset, offset), (0, offset * -1)):
                         weight = pairs.vector(pair, lanes).value
                         total.value += weight

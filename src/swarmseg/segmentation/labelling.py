@@ -25,7 +25,7 @@ from swarmseg.segmentation.filters.base import LabelFilter
 from swarmseg.segmentation.legend import Legend
 from swarmseg.segmentation.planes import PlaneScale
 
-_SPATIAL_VALUES = 1 << 22  # in a block, of pixels x (classes + working copies of the channels)
+_SPATIAL_VALUES = 5 << 20  # in a block, of pixels x (classes + working copies of the channels)
 _SPARSE_VALUES = 1 << 21  # in a block, where only the few pixels whose label changed are read
 _WORKING_COPIES = 5
 _FEW_CLASSES = 4
