@@ -19,7 +19,7 @@ from swarmseg.core.errors import check_integer
 from swarmseg.core.image import Image
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import measure_noise
-from swarmseg.core.threads import one_blas_thread
+from swarmseg.core.threads import one_blas_thread, thread_map
 from swarmseg.features.denoise import denoised_planes
 from swarmseg.features.filter_kernels import box_sums
 from swarmseg.segmentation.filters.base import Assignment, LabelFilter
@@ -88,6 +88,12 @@ class Passes(NamedTuple):
     labels: Callable[[np.ndarray], np.ndarray]
 
 
+class _PackedBlock(NamedTuple):
+    lattice: Lattice
+    rows: np.ndarray
+    weights: np.ndarray  # 0 in the halo
+
+
 def spatial_fcm(
     planes: np.ndarray,
     centers: np.ndarray,
@@ -130,25 +136,27 @@ def _passes(
     extras = [] if weights is None else [weights[None]]
     halo, size = radii.tolist(), _BLOCK_MEMBERSHIPS // k * len(planes)
 
-    def memberships(centers: np.ndarray, block: Block) -> np.ndarray:
-        return spatial_memberships(np.moveaxis(block.pixels, -1, 0), centers, radii, m, p, q)
+    def packed(block: Block) -> _PackedBlock:
+        piece = np.moveaxis(block.pixels, -1, 0)
+        lattice, counted = Lattice.around(piece, radii), np.zeros(piece.shape[1:], np.float32)
+        counted[block.core] = block.extras[0][block.core] if block.extras else 1
+        return _PackedBlock(lattice, lattice.pack(piece), lattice.pack(counted))
 
-    def sums(centers: np.ndarray, block: Block) -> np.ndarray:
-        pull = memberships(centers, block)[:, *block.core].reshape(k, -1) ** m
-        if block.extras:
-            pull *= block.extras[0][block.core].ravel()
-        rows = np.array(np.moveaxis(block.pixels[block.core], -1, 0)).reshape(len(planes), -1)
-        if block.valid is not None:
-            rows[:, np.flatnonzero(~block.valid[block.core])] = 0
-        return np.column_stack([pull @ rows.T, pull.sum(axis=1)]).astype(np.float64)
+    def sums(centers: np.ndarray, block: _PackedBlock) -> np.ndarray:
+        pull = _row_memberships(block.rows, block.lattice, centers, radii, m, p, q)
+        pull **= m
+        pull *= block.weights
+        return np.column_stack([pull @ block.rows.T, pull.sum(axis=1)]).astype(np.float64)
 
     def labels(centers: np.ndarray, block: Block) -> np.ndarray:
-        return (memberships(centers, block).argmax(axis=0) + 1) * ~np.isnan(block.pixels[..., 0])
+        shares = spatial_memberships(np.moveaxis(block.pixels, -1, 0), centers, radii, m, p, q)
+        return (shares.argmax(axis=0) + 1) * ~np.isnan(block.pixels[..., 0])
+
+    blocks = collect(packed, image, "Spatial FCM", halo, size, extras=extras)
 
     def all_sums(centers: np.ndarray) -> np.ndarray:
         with one_blas_thread():
-            parts = collect(partial(sums, centers), image, "Spatial FCM", halo, size, extras=extras)
-        return np.sum(parts, axis=0)
+            return np.sum(thread_map(partial(sums, centers), blocks), axis=0)
 
     def all_labels(centers: np.ndarray) -> np.ndarray:
         label = partial(labels, centers)
@@ -162,11 +170,25 @@ def spatial_memberships(
 ) -> np.ndarray:
     """(k, Z, Y, X) memberships of one block; 0 at NaN."""
     lattice = Lattice.around(planes, radii)
-    own = FuzzyObjective(m).memberships(lattice.pack(planes), centers)
-    own *= lattice.valid
+    return lattice.unpack(_row_memberships(lattice.pack(planes), lattice, centers, radii, m, p, q))
+
+
+def _row_memberships(
+    rows: np.ndarray,
+    lattice: Lattice,
+    centers: np.ndarray,
+    radii: np.ndarray,
+    m: float,
+    p: int,
+    q: int,
+) -> np.ndarray:
+    own = FuzzyObjective(m).memberships(rows, centers)
+    own[:, lattice.absent] = 0
     votes = own.copy()
     box_sums(votes, lattice.axes, radii[radii > 0])
-    votes **= q
-    votes *= own**p
+    if q != 1:
+        votes **= q
+    for _ in range(p):
+        votes *= own
     votes *= lattice.valid / np.maximum(votes.sum(axis=0), np.finfo(np.float32).tiny)
-    return lattice.unpack(votes)
+    return votes
