@@ -26,6 +26,7 @@ NO_HALO = (0, 0, 0)
 BLOCK_VALUES = 1 << 18  # pixels x channels: a block's working arrays stay in cache
 _SIDE_IN_HALOS = 6  # a block's shortest side, so that its halo is a small part of the work
 _SIDE_IN_PLANE = 32
+_FEW_BLOCKS = 8
 _CHUNK_BYTES = (1 << 20, 1 << 26)  # Dask chunks outside this range are merged or split
 
 
@@ -251,6 +252,10 @@ def _windows(core: Window, pixels: int, halo: Halo) -> list[Window]:
         if not halo[0]:  # In a plane there is room for longer sides, up to those of a square.
             shortest = max(shortest, min(_SIDE_IN_PLANE * depth, math.isqrt(pixels)))
         sides[axis] = min(sides[axis], max(1, shortest, pixels // across))
+    counts = [-(-length // size) for length, size in zip(lengths, sides, strict=True)]
+    if 1 < (total := math.prod(counts)) < _FEW_BLOCKS and total % 2 and not any(halo):
+        axis = counts.index(max(counts))  # One more, so that two threads end together.
+        sides[axis] = -(-lengths[axis] // (counts[axis] + 1))
     cuts = [
         [slice(side.start + cut.start, side.start + cut.stop) for cut in spans(length, size)]
         for side, length, size in zip(core, lengths, sides, strict=True)

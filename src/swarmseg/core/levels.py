@@ -5,8 +5,8 @@ import numpy as np
 from swarmseg.core.image import Image
 from swarmseg.core.jit import exact_kernel
 
-BLOCK_LEVELS = 1 << 20  # Such blocks have no working arrays, so they can be large.
-_WORTH_COMPILING = 3 << 17  # values; under half a block, which every large image has
+BLOCK_LEVELS = 1 << 21  # Such blocks have no working arrays, so they can be large.
+_WORTH_COMPILING = 3 << 17  # values; fewer than any block of a large image has
 _FEW_STEPS = 8  # in a table: so many comparisons take about as long as one look-up
 _STRIP = 1 << 13
 
@@ -27,15 +27,13 @@ def level_counts(values: np.ndarray) -> np.ndarray:
     codes = _codes(values)
     if len(codes) < _WORTH_COMPILING:
         return np.bincount(codes, minlength=256**codes.itemsize)
-    counts = np.zeros(1 << 16, np.uint32)
+    counts, even = np.zeros(256**codes.itemsize, np.int64), len(codes) // 2 * 2
     if codes.itemsize == 2:
         _count(codes, counts)
-        return counts.astype(np.int64)
-    even = len(codes) // 2 * 2
+        return counts
     _count(codes[:even].view(np.uint16), counts)  # two bytes at a time
-    pairs = counts.reshape(256, 256)
-    singles = pairs.sum(0, np.uint32) + pairs.sum(1, np.uint32)
-    return singles + np.bincount(codes[even:], minlength=256)
+    counts[codes[even:]] += 1
+    return counts
 
 
 def looked_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -55,8 +53,20 @@ def _codes(values: np.ndarray) -> np.ndarray:
 
 @exact_kernel
 def _count(codes: np.ndarray, counts: np.ndarray) -> None:
+    """Add 16-bit codes to their `counts`, or else their two bytes to 256 counts."""
+    table = np.zeros(1 << 16, np.uint32)
     for i in range(len(codes)):
-        counts[codes[i]] += 1
+        table[codes[i]] += 1
+    if len(counts) == len(table):
+        for code in range(len(table)):
+            counts[code] += table[code]
+        return
+    for high in range(256):
+        row, total = table[256 * high :], 0
+        for low in range(256):
+            counts[low] += row[low]
+            total += row[low]
+        counts[high] += total
 
 
 @exact_kernel
