@@ -43,6 +43,14 @@ def test_levels_are_counted_and_looked_up(dtype):
         assert np.array_equal(levels.looked_up(rule(every).astype("u1"), values), rule(values))
 
 
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_large_picture_is_labelled_through_its_table_in_place(masked):
+    picture = RNG.integers(0, 256, (2100, 2200), np.uint8)
+    mask = picture % 5 > 0 if masked else np.True_
+    result = ss.segment(picture, 2, "otsu", mask=mask if masked else None)
+    np.testing.assert_array_equal(result.labels, (1 + (picture > result.centers.mean())) * mask)
+
+
 def test_lab_holds_beyond_black_and_white():
     values = RNG.normal(size=(3, 999)) * 10.0 ** RNG.integers(-4, 5, 999)
     np.testing.assert_allclose(to_lab(values).T, color.rgb2lab(values.T), rtol=1e-9, atol=1e-9)

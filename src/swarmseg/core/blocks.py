@@ -39,6 +39,7 @@ class Block:
     origin: tuple[int, ...]  # where pixels[0, 0, 0] is in the image's (T, Z, Y, X) grid
     core: tuple[slice, ...]  # the part of (Z, Y, X) that is not halo
     extras: tuple[np.ndarray, ...] = ()  # the same piece of other (T, Z, Y, X) arrays
+    out: np.ndarray | None = None  # where its result will go: to fill and return that saves a copy
 
     @property
     def counted(self) -> np.ndarray:
@@ -204,8 +205,11 @@ class _WindowTask:
         whole = np.empty((*(side.stop - side.start for side in core), *trailing), dtype)
 
         def fill(window: Window) -> None:
-            block = self._block(arrays, origin, window)
-            whole[_within(window, core)] = self.function(block)[block.core]
+            block, target = self._block(arrays, origin, window), whole[_within(window, core)][0]
+            if not any(self.halo) and target.flags.c_contiguous:
+                block = replace(block, out=target)
+            if (result := self.function(block)) is not target:
+                target[...] = result[block.core]
 
         windows = _windows(core, self.block_values // arrays.grid.shape[-1], self.halo)
         list(progress.track(thread_imap(fill, windows), description, len(windows)))

@@ -36,15 +36,15 @@ def level_counts(values: np.ndarray) -> np.ndarray:
     return counts
 
 
-def looked_up(table: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Each value's entry in a table for the `levels_of` its type."""
+def looked_up(table: np.ndarray, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Each value's entry in a table for the `levels_of` its type; perhaps in contiguous `out`."""
     codes = _codes(values)
     steps = np.flatnonzero(table[1:] != table[:-1]).astype(codes.dtype)
     if len(codes) < _WORTH_COMPILING or len(steps) > _FEW_STEPS:
         return table.take(codes).reshape(values.shape)
-    entries = np.empty(len(codes), table.dtype)
-    _step(codes, steps, table, entries)
-    return entries.reshape(values.shape)
+    out = np.empty(values.shape, table.dtype) if out is None else out
+    _step(codes, steps, table, out.reshape(-1))
+    return out
 
 
 def _codes(values: np.ndarray) -> np.ndarray:

@@ -117,7 +117,7 @@ class Labelling:
             table = numbers[classifier.label_values(levels, False)[0]]
 
         def look_up(block: Block) -> np.ndarray:
-            labels = looked_up(table, block.pixels[..., 0])
+            labels = looked_up(table, block.pixels[..., 0], block.out)
             return labels if block.valid is None else labels * block.valid
 
         def label(block: Block) -> np.ndarray:
