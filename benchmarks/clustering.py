@@ -123,7 +123,11 @@ def fast() -> Table:
         for k in (16, 256)
     ]
     bands = {"Indian Pines": indian_pines(), "Indian Pines, as a table": _rows(indian_pines())}
-    rows += [_beside(f"{job}; faiss", values, 16, "fast", faiss) for job, values in bands.items()]
+    rows += [
+        _beside(f"{job}; faiss", values, k, "fast", faiss)
+        for job, values in bands.items()
+        for k in (8, 16, 64)
+    ]
     return Table(
         "Fast k-means beside faiss and libimagequant",
         '`effort="fast"`. faiss trains and assigns; libimagequant quantises without dithering, and '
