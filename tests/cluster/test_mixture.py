@@ -11,7 +11,7 @@ from swarmseg.cluster.fit import Levels, Strategy
 from swarmseg.cluster.frame import Frame
 from swarmseg.cluster.mixture.cells import Cells
 from swarmseg.cluster.mixture.estimator import GaussianMixture
-from swarmseg.cluster.mixture.fit import fit_mixture, refine_mixture
+from swarmseg.cluster.mixture.fit import fit_mixture
 from swarmseg.cluster.mixture.floor import channel_scales
 from swarmseg.cluster.mixture.objective import COVARIANCE_TYPES
 from swarmseg.cluster.models import GaussianModel
@@ -141,8 +141,10 @@ def test_em_from_a_few_labelled_samples_keeps_their_order():
     points, truth = ellipses(channels=3)
     samples = Samples.of(points.T.astype(np.float32))
     given = np.where(np.arange(len(truth)) < 100, 2 - truth, -1)
-    fit = refine_mixture(Levels(samples), GaussianModel.from_labels(samples, given))
-    assert np.mean(fit.model.assign(samples.rows) == 2 - truth) > 0.99
+    model = GaussianModel.from_labels(samples, given)
+    for _ in range(30):
+        model = model.update(model.statistics(samples))
+    assert np.mean(model.assign(samples.rows) == 2 - truth) > 0.99
 
 
 def test_the_same_mixture_at_any_thread_count(monkeypatch):

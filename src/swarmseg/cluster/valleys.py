@@ -14,7 +14,7 @@ from swarmseg.cluster.objective import HardObjective, nearest
 from swarmseg.cluster.samples import Samples
 from swarmseg.cluster.search import spread_centers
 from swarmseg.cluster.thresholds import best_levels
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered_values
 
 SEPARATED = 0.12  # a valley's least depth, as a share of the lower peak
 _PIECE_SAMPLES = 2048
@@ -96,7 +96,7 @@ class Valleys:
         sizes = np.bincount(labels, minlength=len(centers))
         members = np.split(labels.argsort(kind="stable"), np.cumsum(sizes)[:-1])
         if not one_channel:
-            members = [piece[scattered(len(piece), _PIECE_SAMPLES)] for piece in members]
+            members = [scattered_values(piece, _PIECE_SAMPLES) for piece in members]
         kept = np.array([len(piece) for piece in members])
         thinning = sizes / np.maximum(kept, 1)
         chosen = samples.take(np.concatenate(members))

@@ -38,6 +38,11 @@ def cached(dispatcher: Any) -> Kernel:
     return dispatcher
 
 
+def has_avx512(context: Any) -> bool:
+    """Whether the processor that Numba's `context` compiles for has 512-bit registers."""
+    return "+avx512f" in context.codegen().magic_tuple()[2]
+
+
 def _compile(function: Kernel, **options: Any) -> Kernel:
     compiled = numba.njit(nogil=True, **_COMMON, **options)(function)
     return function if compiled is function else cached(compiled)  # as under NUMBA_DISABLE_JIT

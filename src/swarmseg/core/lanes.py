@@ -11,6 +11,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from swarmseg.core.jit import has_avx512
+
 WIDTH, WIDE = 8, 16
 
 
@@ -154,6 +156,6 @@ def wide_registers(typing: Any) -> Any:
     """Whether one register holds WIDE lanes. It is a constant, so a test of it costs nothing."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return ir.IntType(1)("+avx512f" in context.codegen().magic_tuple()[2])
+        return ir.IntType(1)(has_avx512(context))
 
     return types.boolean(), emit

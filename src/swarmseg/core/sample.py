@@ -13,7 +13,7 @@ from swarmseg.core.image import Image, valid_pixels
 from swarmseg.core.sample_tiles import Tiles
 from swarmseg.core.sample_values import SAMPLE_PIXELS, WeightedValues, tile_values, weighted_values
 from swarmseg.core.scheduling import computed
-from swarmseg.core.spread import scattered, sorted_channels
+from swarmseg.core.spread import scattered, scattered_values, sorted_channels
 from swarmseg.core.tile_choice import take_tiles
 
 STRAY_SHARE = 0.004  # of the pixels, at each end, lie outside the robust range
@@ -195,7 +195,7 @@ def _pairs(windows: list[Window], lag: int) -> np.ndarray:
         valid = valid_pixels(pixels, mask, image.nodata)
         valid = None if valid is None or valid.all() else valid
         places = scattered(height * width, count) if valid is None else np.flatnonzero(valid)
-        y, x = np.divmod(places[scattered(len(places), count)], width)
+        y, x = np.divmod(scattered_values(places, count), width)
         below = np.arange(len(y)) % 2
         ys, xs = np.stack([y, y + lag * below]), np.stack([x, x + lag * (1 - below)])
         inside = (ys[1] < height) & (xs[1] < width)

@@ -9,7 +9,7 @@ import numpy as np
 from swarmseg.core.blocks import Block
 from swarmseg.core.census import Census
 from swarmseg.core.neighbours import REACH, Neighbourhood
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered_values
 from swarmseg.core.threads import thread_map
 
 _RARE_SHARE = 4  # For so many tiles, one more quarter is kept for its rare values.
@@ -108,7 +108,7 @@ def _rarity(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
     cells = np.zeros(valid.shape, np.int32)
     for band in bands if valid.any() else ():
         values = band[valid]
-        some = values[scattered(len(values), _RANGE_PROBES)].astype(float)
+        some = scattered_values(values, _RANGE_PROBES).astype(float)
         low, high = np.quantile(some, [0.01, 0.99])
         span = (high - low) or (float(values.max()) - float(values.min())) or 1
         with np.errstate(all="ignore"):  # The middle half of the levels span the usual values.

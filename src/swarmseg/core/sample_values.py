@@ -61,7 +61,7 @@ def tile_values(
             return _weighted_values(image, _allowance(images, most))
         count = round(tiles.sampling.census.pixels * len(places) / np.count_nonzero(tiles.counted))
         pixels = blocks.picked(image.pixels, None)
-        chosen = places[scattered(len(places), _allowance(images, most))]
+        chosen = scattered_values(places, _allowance(images, most))
         values = values_at(pixels, chosen)
         if most >= SAMPLE_PIXELS and len(chosen) < len(places):
             every = values_at(pixels, places)

@@ -16,7 +16,7 @@ def scattered(length: int, count: int) -> np.ndarray:
 
 
 def scattered_values(values: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of the (n, channels) values, evenly spread; all of them without a copy."""
+    """At most `count` of the values along the first axis, evenly spread; all without a copy."""
     return values if len(values) <= count else values_at(values, scattered(len(values), count))
 
 
@@ -38,4 +38,4 @@ def sorted_channels(values: np.ndarray) -> np.ndarray:
 def some_valid(valid: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
     """The indices of at most `count` valid pixels, evenly spread."""
     places = np.flatnonzero(valid)
-    return np.unravel_index(places[scattered(len(places), count)], valid.shape)
+    return np.unravel_index(scattered_values(places, count), valid.shape)

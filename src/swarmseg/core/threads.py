@@ -134,3 +134,8 @@ def spans(length: int, size: int) -> list[slice]:
     """`range(length)` in near-equal pieces of at most `size`, whatever the thread count."""
     count = max(1, -(-length // max(1, size)))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def fixed_spans(length: int, size: int) -> list[slice]:
+    """`range(length)` in pieces of exactly `size` but for the last, as chunks and tiles lie."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

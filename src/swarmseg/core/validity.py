@@ -8,6 +8,7 @@ import numpy as np
 
 from swarmseg.core.arrays import Array, is_lazy
 from swarmseg.core.scheduling import computed
+from swarmseg.core.threads import fixed_spans
 
 _SCAN_VALUES = 1 << 20  # looked at together in the search for empty bands
 _WORD_BYTES = (1, 2, 4, 8)  # so many bands' answers can be read as one number
@@ -44,10 +45,11 @@ def valid_pixels(
 def measured_bands(grid: Array, nodata: Sequence[float | None] | None) -> np.ndarray:
     """Whether each band of a (T, Z, Y, X, C) array has a valid pixel. It reads only until then."""
     nodata = nodata or (None,) * grid.shape[-1]
-    sides = grid.chunksize[2:4] if is_lazy(grid) else (_SCAN_VALUES // math.prod(grid.shape[3:]),)
+    rows = max(1, _SCAN_VALUES // math.prod(grid.shape[3:]))
+    sides = grid.chunksize[2:4] if is_lazy(grid) else (rows,)
     measured = np.zeros(grid.shape[-1], bool)
     for plane in np.ndindex(grid.shape[:2]):
-        for window in itertools.product(*map(_steps, grid.shape[2:], sides)):
+        for window in itertools.product(*map(fixed_spans, grid.shape[2:], sides)):
             piece = computed([grid[*plane, *window]])[0] if is_lazy(grid) else grid[*plane, *window]
             for band in np.flatnonzero(~measured).tolist():
                 valid = valid_pixels(piece[..., band, None], None, [nodata[band]])
@@ -55,9 +57,3 @@ def measured_bands(grid: Array, nodata: Sequence[float | None] | None) -> np.nda
             if measured.all():
                 return measured
     return measured
-
-
-def _steps(length: int, side: int) -> list[slice]:
-    """Not `spans`, whose near-equal pieces would each lie across two chunks."""
-    side = max(1, side)
-    return [slice(start, start + side) for start in range(0, length, side)]

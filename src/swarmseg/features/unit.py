@@ -12,7 +12,7 @@ class UnitLength(PointTransform):
 
     @classmethod
     def fit(cls, sample: PixelSample) -> "UnitLength":
-        if sample.thinned.shape[1] < 2:
+        if sample.n_channels < 2:
             raise InputError("the feature unit needs two bands or more")
         return cls()
 

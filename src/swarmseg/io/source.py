@@ -14,7 +14,7 @@ from swarmseg.core.bands import Band
 from swarmseg.core.geometry import Geometry
 from swarmseg.core.image import Array
 from swarmseg.core.memory import check_memory
-from swarmseg.core.threads import single_threaded
+from swarmseg.core.threads import fixed_spans, single_threaded
 from swarmseg.io.faults import blaming
 
 Window = tuple[slice, ...]
@@ -139,10 +139,7 @@ def grown(tile: Sequence[int], shape: Sequence[int], values: int) -> tuple[int, 
 
 def windows(shape: Sequence[int], piece: Sequence[int]) -> list[Window]:
     """`shape` cut into pieces, in row-major order."""
-    cuts = (
-        [slice(start, min(start + side, length)) for start in range(0, length, side)]
-        for length, side in zip(shape, piece, strict=True)
-    )
+    cuts = (fixed_spans(length, side) for length, side in zip(shape, piece, strict=True))
     return list(itertools.product(*cuts))
 
 

@@ -5,7 +5,6 @@ seam. Labels that cover the same pixels there are one object, however large it i
 """
 
 import math
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +19,7 @@ from swarmseg.core.memory import check_memory
 from swarmseg.core.threads import spans
 from swarmseg.objects.plan import ObjectPlan
 from swarmseg.objects.splitting import label_tile
-from swarmseg.regions.tiles import Tiling
+from swarmseg.regions.tiles import Tiling, packed, unpacked
 
 TILE_PIXELS = {2: 1 << 20, 3: 1 << 23}  # by dimensions: a volume's margin costs more
 _MARGIN = 4.0  # radii: an object at the seam, its neighbours and the background round them
@@ -125,7 +124,7 @@ def _label(
     _tally(core, corner, np.array(shape), sums, first)
     if find_border:
         sums[:, 4] = np.bincount(core[_border(block)[block.core]], minlength=count + 1)
-    kept = zlib.compress(core.data, 1) if compress else core.astype(np.min_scalar_type(count))
+    kept = packed(core) if compress else core.astype(np.min_scalar_type(count))
     return TileLabels(kept, sums[1:], first[1:]), seams
 
 
@@ -192,6 +191,5 @@ def _whole_objects(
     return rows, totals, first
 
 
-def _unpack(window: Sequence[slice], packed: bytes, table: np.ndarray) -> np.ndarray:
-    labels = np.frombuffer(zlib.decompress(packed), np.int32)
-    return table.take(labels).reshape([side.stop - side.start for side in window])
+def _unpack(window: Sequence[slice], labels: bytes, table: np.ndarray) -> np.ndarray:
+    return unpacked(labels, table, [side.stop - side.start for side in window])

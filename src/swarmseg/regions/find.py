@@ -12,11 +12,11 @@ from swarmseg.core.image import Array, ChannelAxis, Image
 from swarmseg.core.inputs import Nodata, prepare_image
 from swarmseg.core.offsets import without_offset
 from swarmseg.regions.colour_space import fit_colour_space
-from swarmseg.regions.patches import make_patch, unpack
+from swarmseg.regions.patches import make_patch
 from swarmseg.regions.plan import RegionOptions, RegionPlan, make_plan
 from swarmseg.regions.shift import shift_pixels
 from swarmseg.regions.stitching import stitch
-from swarmseg.regions.tiles import Tiling, long_axes
+from swarmseg.regions.tiles import Tiling, long_axes, unpacked
 
 _FILTER_BLOCK_VALUES = 1 << 21  # large, because the filter's halo is wide
 
@@ -187,7 +187,7 @@ def _assemble(
     if not image.lazy:
         labels = np.empty(image.grid_shape, numbers[0].dtype)
         for window, tile in zip(windows, tiles, strict=True):
-            labels[window] = unpack(*tile)
+            labels[window] = unpacked(*tile)
         return labels
 
     import dask.array
@@ -196,7 +196,7 @@ def _assemble(
     name = f"regions-{tokenize(tiles)}"
     indices = np.ndindex(tiling.shape)
     tasks = {
-        (name, *at): (partial(unpack, *tile),) for at, tile in zip(indices, tiles, strict=True)
+        (name, *at): (partial(unpacked, *tile),) for at, tile in zip(indices, tiles, strict=True)
     }
     chunks = tuple(tuple(side.stop - side.start for side in cuts) for cuts in tiling.cuts)
     return dask.array.Array(tasks, name, chunks, meta=np.empty((0,) * 4, numbers[0].dtype))

@@ -1,7 +1,6 @@
 """One tile's share of the work: its pieces, their graph, and what shows at its faces."""
 
 import math
-import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from swarmseg.regions.graph import Graph
 from swarmseg.regions.pieces import colour_sums, find_pieces, link, renumbered, touching
 from swarmseg.regions.plan import RegionPlan
 from swarmseg.regions.shift import shift_pixels
+from swarmseg.regions.tiles import packed
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,6 @@ class Patch:
     far: dict[int, Face]
 
 
-def unpack(labels: bytes, numbers: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A patch's labels through the table `numbers`, whose last entry is for invalid pixels."""
-    return numbers[np.frombuffer(zlib.decompress(labels), np.int32)].reshape(shape)
-
-
 def pinned(count: int, faces: list[Face]) -> np.ndarray:
     """Which of `count` nodes are incomplete, because they lie on a seam that is not yet sewn."""
     on_seam = np.zeros(count + 1, bool)
@@ -67,7 +62,7 @@ def make_patch(block: Block, plan: RegionPlan) -> Patch:
     if owner is not None:
         labels, graph = renumbered(labels, owner), graph.contracted(owner)
         near, far = ({axis: f.renumbered(owner) for axis, f in s.items()} for s in (near, far))
-    return Patch(zlib.compress(labels.tobytes(), 1), graph, near, far)
+    return Patch(packed(labels), graph, near, far)
 
 
 def describe(

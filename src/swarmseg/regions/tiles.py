@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -99,3 +100,13 @@ def make_block(window: Window, halo: Sequence[int], pixels: Any, mask: Any, noda
     core = tuple(slice(s.start - at, s.stop - at) for s, at in zip(window, origin, strict=True))
     valid = valid_pixels(pixels, mask, nodata)
     return Block(pixels, None if valid is None or valid.all() else valid, origin, core[1:])
+
+
+def packed(labels: np.ndarray) -> bytes:
+    """A tile's int32 labels, compressed to wait for their final numbers."""
+    return zlib.compress(labels.tobytes(), 1)
+
+
+def unpacked(labels: bytes, numbers: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """`packed` labels through the table `numbers`, whose last entry is for a label of -1."""
+    return numbers.take(np.frombuffer(zlib.decompress(labels), np.int32)).reshape(shape)

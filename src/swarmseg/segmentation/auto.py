@@ -195,7 +195,7 @@ def _for_spectra(
     features, vote, spaces = found
     note = f"Chose Gaussian classes from k-means on {spaces}."
     choice = FeatureChoice(features, note, count, vote if vote.labels.max() + 1 == k else None)
-    if sample.thinned.shape[1] < _MANY_BANDS or any(each.reads_values for each in settings.filters):
+    if sample.n_channels < _MANY_BANDS or any(each.reads_values for each in settings.filters):
         return choice
     finishing = Chain((SimilarMean.fit(features.transformed(sample)),))
     return replace(choice, note=f"{note[:-1]}, averaging like neighbours.", finishing=finishing)

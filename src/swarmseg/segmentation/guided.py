@@ -11,7 +11,7 @@ from swarmseg.core.arrays import Array
 from swarmseg.core.errors import InputError, UsageError
 from swarmseg.core.image import Image
 from swarmseg.core.sample import PixelSample
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered_values
 from swarmseg.core.threads import one_blas_thread
 from swarmseg.features.base import Chain
 from swarmseg.features.concatenation import Concatenation
@@ -161,7 +161,7 @@ def _with_further_classes(
         unclaimed, key=lambda cluster: found.unlabelled[clusters == cluster, : columns.start].mean()
     )
     members = [np.flatnonzero(clusters == cluster) for cluster in new]
-    members = [each[scattered(len(each), _FOUND_EXAMPLES)] for each in members]
+    members = [scattered_values(each, _FOUND_EXAMPLES) for each in members]
     stand_ins = np.concatenate([np.empty(0, int), *members])
     free = np.setdiff1d(np.arange(1, wanted + 1), found.numbers)[: len(new)]
     labels = np.repeat(marked + np.arange(len(new)), [len(each) for each in members])

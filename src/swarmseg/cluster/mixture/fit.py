@@ -68,15 +68,6 @@ def fit_mixture(
         return _searched(samples, fine, problem, strategy, rng)
 
 
-def refine_mixture(levels: Levels, model: GaussianModel) -> MixtureFit:
-    """EM from `model` to the nearest optimum, with the classes in the same order."""
-    samples, k = levels.samples, len(model.centers)
-    spreads, size = channel_scales(samples)[0], max(_FINE_CELLS, 16 * k)
-    with one_blas_thread():
-        fine = _summary(Cells.of(samples), size, k, model.objective, spreads)
-        return _polished(samples, fine, model.objective, model.table[None])
-
-
 def _searched(
     samples: Samples, fine: Cells, problem: Mixtures, strategy: Strategy, rng: np.random.Generator
 ) -> MixtureFit:

@@ -16,6 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from swarmseg.core.jit import has_avx512
+
 INT32, INT64, FLOAT64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 LINE = 64  # bytes in a cache line
 _FUSED = ("contract",)  # Numba would let an operation with no flags of its own be reordered.
@@ -103,9 +105,13 @@ class Value:
     def maximum(self, other: Any) -> "Value":
         return self.where(self > other, other)
 
+    def as_bits(self) -> "Value":
+        """A vector of conditions as one number, with a bit for each lane."""
+        return self._new(self.builder.bitcast(self.raw, ir.IntType(self.type.count)))
+
     def any(self) -> "Value":
         """Whether a vector of conditions is true in some lane."""
-        return self._new(self.builder.bitcast(self.raw, ir.IntType(self.type.count))).differs(0)
+        return self.as_bits().differs(0)
 
     def sum(self) -> "Value":
         """Of the lanes, added pairwise."""
@@ -164,8 +170,7 @@ class Code:
         self._buffers: list[Any] = []
         self.real = context.get_value_type(real)
         # Two registers, if the processor has AVX2 or AVX-512.
-        wide = "+avx512f" in context.codegen().magic_tuple()[2]
-        self.lanes = (2 * LINE if wide else LINE) * 8 // real.bitwidth
+        self.lanes = (2 * LINE if has_avx512(context) else LINE) * 8 // real.bitwidth
 
     def value(self, raw: Any) -> Value:
         return Value(self.builder, raw)
@@ -215,9 +220,7 @@ class Code:
 
     def true_lanes(self, conditions: Value) -> Iterator[Value]:
         """A loop over the lanes in which a vector of conditions is true."""
-        return self.set_bits(
-            self.value(self.builder.bitcast(conditions.raw, ir.IntType(self.lanes)))
-        )
+        return self.set_bits(conditions.as_bits())
 
     def set_bits(self, number: Value) -> Iterator[Value]:
         """A loop over the places of the bits that are set, from the lowest."""

@@ -15,7 +15,7 @@ from swarmseg.core.errors import check_number
 from swarmseg.core.neighbours import Lattice, Neighbourhood
 from swarmseg.core.noise import Noise, Variance, measure_noise
 from swarmseg.core.sample_tiles import Tiles
-from swarmseg.core.spread import scattered
+from swarmseg.core.spread import scattered_values
 from swarmseg.features.denoise import denoise_halo, denoised, denoised_planes
 from swarmseg.features.filter_kernels import box_sums
 from swarmseg.segmentation.filters.base import Assignment, LabelFilter
@@ -201,7 +201,7 @@ def _false_rims(patches: Patches, tiles: Tiles) -> np.ndarray:
         return patches.lattice.unpack(rims)
 
     def straying(among: np.ndarray) -> float:
-        some = among[scattered(len(among), _STRAYING_PROBES)]
+        some = scattered_values(among, _STRAYING_PROBES)
         return float(np.median(((rows.T[some] - centers[labels[some]]) ** 2).sum(axis=1)))
 
     rims[places], strayed = True, straying(places)
